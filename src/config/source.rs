@@ -1,0 +1,67 @@
+//! How to reach one engine.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Period, Secret};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum EngineKind {
+    #[default]
+    Sqlite,
+    Clickhouse,
+    Mysql,
+    Trino,
+    Presto,
+    Hive,
+}
+
+/// One entry of `sources`.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct SourceSettings {
+    pub engine: EngineKind,
+    /// The server. A JDBC URL is read too.
+    pub url: Option<Secret>,
+    /// SQLite: the database file.
+    pub path: Option<PathBuf>,
+    pub user: Option<String>,
+    pub password: Option<Secret>,
+    /// Presto and Trino: a bearer token, in place of a password.
+    pub token: Option<Secret>,
+    /// ClickHouse, MySQL and Hive: the default database.
+    pub database: Option<String>,
+    /// Presto and Trino: the default catalog.
+    pub catalog: Option<String>,
+    /// Presto and Trino: the default schema.
+    pub schema: Option<String>,
+    /// MySQL and Hive: use TLS. The others take an `https` URL.
+    #[serde(default)]
+    pub tls: bool,
+    /// A PEM file with the private CA to trust in place of the system's. It turns TLS on.
+    pub ca: Option<PathBuf>,
+    /// How long to wait for a connection. The default is 5s.
+    pub connect_timeout: Option<Period>,
+    /// How long one statement may run, outside a job.
+    pub query_timeout: Option<Period>,
+    /// The engine's own settings, sent with every statement or session.
+    #[serde(default)]
+    pub settings: IndexMap<String, String>,
+    /// Hive: the URLs of YARN's ResourceManagers, to find and kill a job's applications.
+    #[serde(default)]
+    pub yarn: Vec<String>,
+    /// The priority of tables on this source that set none. Higher is preferred.
+    #[serde(default)]
+    pub priority: i32,
+}
+
+impl SourceSettings {
+    pub fn connect_timeout(&self) -> Duration {
+        self.connect_timeout.map_or(Duration::from_secs(5), |period| period.0)
+    }
+}

@@ -1,0 +1,126 @@
+//! The embedded engine: a file opened read-only, and queried off the async threads.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use async_trait::async_trait;
+use regex::Regex;
+use rusqlite::functions::FunctionFlags;
+use rusqlite::limits::Limit;
+use rusqlite::types::ValueRef;
+use rusqlite::{Connection, ErrorCode, OpenFlags};
+use tokio::sync::mpsc;
+
+use super::{Batch, Batches, Engine, Statement};
+use crate::config::SourceSettings;
+use crate::error::{Error, Result};
+use crate::frame::{Column, Value};
+
+const BATCH_ROWS: usize = 16_384;
+/// How many of SQLite's instructions pass between looks at whether the caller has left.
+const INSTRUCTIONS_PER_CHECK: i32 = 10_000;
+
+pub(super) fn open(settings: &SourceSettings) -> Result<Box<dyn Engine>> {
+    let path = settings.path.clone().ok_or_else(|| Error::config("an sqlite source needs a `path`"))?;
+    Ok(Box::new(Sqlite(Arc::new(Pool { path, idle: Mutex::default() }))))
+}
+
+struct Sqlite(Arc<Pool>);
+
+struct Pool {
+    path: PathBuf,
+    /// Each with the time at which the file was last written when it was opened.
+    idle: Mutex<Vec<(Connection, std::time::SystemTime)>>,
+}
+
+#[async_trait]
+impl Engine for Sqlite {
+    fn run(&self, statement: Statement) -> Batches {
+        let pool = self.0.clone();
+        Box::pin(async_stream::try_stream! {
+            let (sender, mut receiver) = mpsc::channel(2);
+            let worker = tokio::task::spawn_blocking(move || pool.run(&statement.sql, &sender));
+            while let Some(batch) = receiver.recv().await {
+                yield batch;
+            }
+            worker.await.map_err(Error::internal)??;
+        })
+    }
+
+    /// A statement ends with the process that ran it.
+    async fn cancel(&self, _handle: &str) -> Result<()> {
+        Ok(())
+    }
+}
+
+impl Pool {
+    fn run(&self, sql: &str, sender: &mpsc::Sender<Batch>) -> Result<()> {
+        let unreadable = |error| Error::unavailable(format!("{}: {error}", self.path.display()));
+        let written = self.path.metadata().and_then(|file| file.modified()).map_err(unreadable)?;
+        let idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner).pop();
+        // A connection would go on reading a file that has been replaced.
+        let mut connection = match idle {
+            Some((connection, opened)) if opened == written => connection,
+            _ => connect(&self.path).map_err(failure)?,
+        };
+        let watcher = sender.downgrade();
+        let caller_left = move || watcher.upgrade().is_none_or(|sender| sender.is_closed());
+        connection.progress_handler(INSTRUCTIONS_PER_CHECK, Some(caller_left)).map_err(failure)?;
+        send_rows(&connection, sql, sender)?;
+        self.idle.lock().unwrap_or_else(PoisonError::into_inner).push((connection, written));
+        Ok(())
+    }
+}
+
+fn connect(path: &Path) -> rusqlite::Result<Connection> {
+    let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+    let connection = Connection::open_with_flags(path, flags)?;
+    connection.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 0)?;
+    let pure = FunctionFlags::SQLITE_UTF8 | FunctionFlags::SQLITE_DETERMINISTIC;
+    connection.create_scalar_function("regexp", 2, pure, |call| {
+        let compile = |pattern: ValueRef<'_>| -> Result<Regex, Box<dyn std::error::Error + Send + Sync>> {
+            Ok(Regex::new(pattern.as_str()?)?)
+        };
+        let regex = call.get_or_create_aux(0, compile)?;
+        Ok(call.get_raw(1).as_str().ok().map(|text| regex.is_match(text)))
+    })?;
+    Ok(connection)
+}
+
+fn send_rows(connection: &Connection, sql: &str, sender: &mpsc::Sender<Batch>) -> Result<()> {
+    let mut statement = connection.prepare(sql).map_err(failure)?;
+    let names: Arc<[String]> = statement.column_names().into_iter().map(str::to_owned).collect();
+    let mut rows = statement.raw_query();
+    loop {
+        let mut batch = Batch { names: names.clone(), columns: vec![Column::default(); names.len()] };
+        while batch.len() < BATCH_ROWS
+            && let Some(row) = rows.next().map_err(failure)?
+        {
+            for (place, column) in batch.columns.iter_mut().enumerate() {
+                column.push(match row.get_ref(place).map_err(failure)? {
+                    ValueRef::Null => Value::Null,
+                    ValueRef::Integer(integer) => Value::Integer(integer),
+                    ValueRef::Real(float) => Value::Float(float),
+                    ValueRef::Text(bytes) | ValueRef::Blob(bytes) => Value::Text(
+                        str::from_utf8(bytes).map_err(|_| Error::engine(format!("{} is not UTF-8", names[place])))?,
+                    ),
+                });
+            }
+        }
+        let is_last = batch.len() < BATCH_ROWS;
+        if sender.blocking_send(batch).is_err() || is_last {
+            return Ok(());
+        }
+    }
+}
+
+fn failure(error: rusqlite::Error) -> Error {
+    match error {
+        // Its `Display` repeats the whole statement.
+        rusqlite::Error::SqlInputError { msg, .. } => Error::engine(msg),
+        _ => match error.sqlite_error_code() {
+            Some(ErrorCode::CannotOpen | ErrorCode::DatabaseBusy) => Error::unavailable(error),
+            _ => Error::engine(error),
+        },
+    }
+}
