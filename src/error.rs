@@ -120,6 +120,11 @@ impl Error {
         Self::new(Code::EngineError, "the engine reported an error").quoting(message)
     }
 
+    /// A result's column holds what no [`Value`](crate::Value) can.
+    pub(crate) fn unreadable(column: &str, what: impl fmt::Display) -> Self {
+        Self::new(Code::EngineError, format!("cannot read the column {}: it has {what}", quoted(column)))
+    }
+
     /// The engine could not be reached, or went away. A replica or a later try may succeed.
     pub(crate) fn unavailable(message: impl fmt::Display) -> Self {
         Self::new(Code::EngineUnavailable, "the engine cannot be reached").quoting(message)

@@ -3,9 +3,13 @@
 //! Nothing here knows a topic or a metric.
 
 mod clickhouse;
+#[cfg(test)]
+mod fixtures;
 mod hive;
 mod mysql;
 mod progress;
+mod running;
+mod server_url;
 mod source;
 mod sqlite;
 mod tls;

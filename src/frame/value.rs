@@ -24,6 +24,11 @@ pub enum Value<'a> {
 }
 
 impl Value<'_> {
+    /// The number that an engine prints for a 32-bit float: 0.1, not 0.10000000149011612.
+    pub(crate) fn from_f32(float: f32) -> Self {
+        Self::Float(zmij::Buffer::new().format(float).parse().unwrap_or(f64::NAN))
+    }
+
     pub(crate) fn as_f64(self) -> Option<f64> {
         match self {
             Self::Integer(integer) => Some(integer as f64),

@@ -1,0 +1,307 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::{TcpListener, TcpStream};
+
+use crate::config::{EngineKind, Period, SourceSettings};
+use crate::engine::fixtures::{self, open, statement, values, wait_for_count};
+use crate::engine::{Source, Statement};
+use crate::error::Code;
+
+fn settings(url: &str) -> SourceSettings {
+    SourceSettings { engine: EngineKind::Clickhouse, url: Some(url.into()), ..SourceSettings::default() }
+}
+
+/// Answers `SELECT 1` on each connection with the next of `replies`, and hangs up.
+async fn faulty_server(replies: Vec<Vec<u8>>) -> Arc<Source> {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    tokio::spawn(async move {
+        let mut replies = replies.into_iter();
+        while let Ok((mut socket, _)) = listener.accept().await {
+            let mut request = Vec::new();
+            while !request.ends_with(b"SELECT 1") && !request.ends_with(b"ASYNC") {
+                assert!(socket.read_buf(&mut request).await.unwrap() > 0);
+            }
+            if request.ends_with(b"SELECT 1") {
+                socket.write_all(&replies.next().unwrap()).await.unwrap();
+            }
+        }
+    });
+    open(settings(&url))
+}
+
+fn reply(status: &str, body: &[u8], missing: usize) -> Vec<u8> {
+    let head = format!("HTTP/1.1 {status}\r\nconnection: close\r\ncontent-length: {}\r\n\r\n", body.len() + missing);
+    [head.as_bytes(), body].concat()
+}
+
+const ONE_ROW: &[u8] = b"\x01\x01a\x05UInt8\x01";
+
+#[tokio::test]
+async fn a_connection_that_was_closed_while_idle_is_replaced() {
+    let source = faulty_server(vec![vec![], reply("200 OK", ONE_ROW, 0)]).await;
+    assert_eq!(values(&source, "SELECT 1").await.unwrap(), ["Integer(1)"]);
+}
+
+#[tokio::test]
+async fn a_broken_reply_is_never_a_short_answer() {
+    let late_error = [ONE_ROW, b"Code: 241. DB::Exception: Memory limit exceeded (version 23.8 (official build))\n"];
+    for (reply, code) in [
+        (reply("200 OK", ONE_ROW, 1), Code::EngineUnavailable),
+        (reply("200 OK", &late_error.concat(), 0), Code::EngineError),
+        (reply("200 OK", b"", 0), Code::EngineError),
+        (reply("502 Bad Gateway", b"<html>no upstream</html>", 0), Code::EngineUnavailable),
+    ] {
+        let error = values(&faulty_server(vec![reply]).await, "SELECT 1").await.unwrap_err();
+        assert_eq!(error.code(), code, "{error}");
+    }
+}
+
+#[tokio::test]
+async fn the_connect_timeout_covers_the_tls_handshake() {
+    let (_listener, port) = fixtures::silent_port();
+    let connect_timeout = Some(Period(Duration::from_millis(50)));
+    let source = open(SourceSettings { connect_timeout, ..settings(&format!("https://127.0.0.1:{port}")) });
+    let error = values(&source, "SELECT 1").await.unwrap_err();
+    assert!(error.code() == Code::EngineUnavailable && error.to_string().contains("connect_timeout"), "{error}");
+}
+
+mod on_clickhouse {
+    use rustls::pki_types::pem::PemObject;
+    use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+
+    use super::*;
+
+    const PATIENCE: Duration = Duration::from_secs(20);
+    const SLOW: &str = "SELECT sum(sleepEachRow(0.000002)) FROM numbers(30000000)";
+
+    fn port() -> u16 {
+        fixtures::port("METRICGATE_TEST_CLICKHOUSE_PORT", 18123)
+    }
+
+    fn url() -> String {
+        format!("http://127.0.0.1:{}", port())
+    }
+
+    fn server() -> Arc<Source> {
+        open(settings(&url()))
+    }
+
+    /// A source whose statements meet these settings, as they would in an account's profile.
+    async fn under_profile(assignments: &str) -> Arc<Source> {
+        let session = fastrand::u64(..).to_string();
+        let client = clickhouse::Client::default().with_url(url()).with_setting("session_id", &session);
+        client.query_raw(&format!("SET {assignments}")).execute().await.unwrap();
+        open(SourceSettings { settings: [("session_id".to_owned(), session)].into(), ..settings(&url()) })
+    }
+
+    fn running(statement: &Statement) -> String {
+        format!("SELECT count() FROM system.processes WHERE startsWith(query_id, '{}')", statement.tag)
+    }
+
+    #[tokio::test]
+    #[ignore = "needs ClickHouse"]
+    async fn every_type_is_read() {
+        let cases = [
+            ("toInt8(-128)", "Integer(-128)"),
+            ("toUInt32(4294967295)", "Integer(4294967295)"),
+            ("toInt64(-9223372036854775808)", "Integer(-9223372036854775808)"),
+            ("toUInt64(18446744073709551615)", r#"Decimal("18446744073709551615")"#),
+            ("toInt128('-99999999999999999999')", r#"Decimal("-99999999999999999999")"#),
+            ("toUInt256('99999999999999999999')", r#"Decimal("99999999999999999999")"#),
+            ("toDecimal32('-0.05', 3)", r#"Decimal("-0.050")"#),
+            ("toDecimal64('12', 0)", "Integer(12)"),
+            ("toDecimal128('12.5', 1)", r#"Decimal("12.5")"#),
+            ("toDecimal256('-12.5', 2)", r#"Decimal("-12.50")"#),
+            ("toFloat32(0.1)", "Float(0.1)"),
+            ("toBFloat16(1.5)", "Float(1.5)"),
+            ("toFloat32(1 / 0)", "Null"),
+            ("0 / 0", "Null"),
+            ("true", "Boolean(true)"),
+            ("NULL", "Null"),
+            ("'運?'", r#"Text("運?")"#),
+            ("toLowCardinality(toNullable('a'))", r#"Text("a")"#),
+            ("toFixedString('ab', 4)", r#"Text("ab")"#),
+            (r"CAST(-300 AS Enum16('x' = 1, 'a\'b, \n) = 2' = -300))", r#"Text("a'b, \n) = 2")"#),
+            ("toDate('2020-03-16')", r#"Text("2020-03-16")"#),
+            ("toDate32('1950-03-16')", r#"Text("1950-03-16")"#),
+            ("toDateTime('2020-03-16 08:00:00', 'Asia/Shanghai')", r#"Text("2020-03-16 00:00:00Z")"#),
+            ("toDateTime64('1969-12-31 23:59:59.025', 3, 'UTC')", r#"Text("1969-12-31 23:59:59.025Z")"#),
+            ("toUUID('00112233-4455-6677-8899-aabbccddeeff')", r#"Text("00112233-4455-6677-8899-aabbccddeeff")"#),
+            ("toIPv4('192.0.2.1')", r#"Text("192.0.2.1")"#),
+            ("toIPv6('2001:db8::1')", r#"Text("2001:db8::1")"#),
+            ("sumSimpleState(2)", "Integer(2)"),
+            ("[1, NULL, 2.5]", "Floats([1.0, NaN, 2.5])"),
+            ("[]", "Floats([])"),
+            ("[['a', NULL], []]", r#"Text("[[\"a\",null],[]]")"#),
+        ];
+        let sql = format!("SELECT {}", cases.map(|(sql, _)| sql).join(", "));
+        assert_eq!(values(&server(), &sql).await.unwrap(), cases.map(|(_, value)| value));
+    }
+
+    #[tokio::test]
+    #[ignore = "needs ClickHouse"]
+    async fn what_cannot_be_read_is_named() {
+        for (sql, cause) in [
+            ("SELECT 1, map(1, 2) AS odd", "column \"odd\": it has the type \"Map(UInt8, UInt8)\""),
+            ("SELECT 1, unhex('ff') AS odd", "column \"odd\": it has bytes that are not UTF-8"),
+            ("SELECT 1 FORMAT JSON", "no FORMAT"),
+            ("SELECT odd", "UNKNOWN_IDENTIFIER"),
+        ] {
+            let error = values(&server(), sql).await.unwrap_err();
+            assert!(error.code() == Code::EngineError && error.to_string().contains(cause), "{error}");
+        }
+    }
+
+    #[tokio::test]
+    #[ignore = "needs ClickHouse"]
+    async fn an_empty_result_names_its_columns() {
+        let batch = server().fetch(statement("SELECT 1 AS a WHERE 0")).await.unwrap();
+        assert_eq!((&*batch.names, batch.len()), (&["a".to_owned()][..], 0));
+    }
+
+    #[tokio::test]
+    #[ignore = "needs ClickHouse"]
+    async fn a_large_result_streams_in_small_batches_and_a_late_error_ends_it() {
+        for compress in [false, true] {
+            let source = open(settings(&format!("{}?compress={compress}", url())));
+            let sql = "SELECT number, toString(number), throwIf(number = 1000000) FROM numbers";
+            let (mut batches, mut rows) = (source.run(statement(&format!("{sql}(1000000)"))), 0);
+            while let Some(batch) = batches.next().await.transpose().unwrap() {
+                assert!(batch.len() < 50_000);
+                assert_eq!(batch.columns[1].get(0).to_string(), rows.to_string());
+                rows += batch.len();
+            }
+            assert_eq!(rows, 1_000_000);
+            let failing = source.run(statement(&format!("{sql}(2000000)")));
+            let results: Vec<_> = failing.map(|batch| batch.map(drop)).collect().await;
+            assert!(results[0].is_ok());
+            let error = results.last().unwrap().as_ref().unwrap_err();
+            assert!(error.code() == Code::EngineError && error.to_string().contains("throwIf"), "{error}");
+        }
+    }
+
+    #[tokio::test]
+    #[ignore = "needs ClickHouse"]
+    async fn a_long_list_passes() {
+        let list: Vec<String> = (0..50_000).map(|number| format!("'value {number}'")).collect();
+        let sql = format!("SELECT 'value 49999' IN ({})", list.join(", "));
+        assert_eq!(values(&server(), &sql).await.unwrap(), ["Integer(1)"]);
+    }
+
+    #[tokio::test]
+    #[ignore = "needs ClickHouse"]
+    async fn the_engine_gets_the_tag_and_the_settings_and_reports_what_it_read() {
+        let own = [("max_threads".to_owned(), "3".to_owned())].into();
+        let source = open(SourceSettings { settings: own, ..settings(&url()) });
+        let sql =
+            "SELECT queryID(), getSetting('log_comment'), getSetting('max_threads'), sum(number) FROM numbers(500)";
+        let tagged = statement(sql);
+        let batch = source.fetch(tagged.clone()).await.unwrap();
+        let row: Vec<String> = batch.columns.iter().map(|column| column.get(0).to_string()).collect();
+        let progress = tagged.reporter.latest();
+        assert_eq!(row, [progress.query_id.as_deref().unwrap(), &tagged.tag, "3", "124750"]);
+        assert!(row[0].starts_with(&tagged.tag));
+        assert_eq!((progress.rows_read, progress.bytes_read), (Some(500), Some(4000)));
+    }
+
+    #[tokio::test]
+    #[ignore = "needs ClickHouse"]
+    async fn read_only_accounts_work_and_no_account_writes() {
+        for source in [server(), under_profile("readonly = 1").await, under_profile("readonly = 2").await] {
+            for _ in 0..2 {
+                let error = values(&source, "CREATE DATABASE metricgate_never").await.unwrap_err();
+                assert!(error.to_string().contains("READONLY"), "{error}");
+                assert_eq!(values(&source, "SELECT 1").await.unwrap(), ["Integer(1)"]);
+            }
+        }
+    }
+
+    #[tokio::test]
+    #[ignore = "needs ClickHouse"]
+    async fn a_profile_cannot_cut_a_result_short() {
+        for readonly in [0, 1] {
+            let profile = format!("max_result_rows = 9, result_overflow_mode = 'break', readonly = {readonly}");
+            let error = values(&under_profile(&profile).await, "SELECT * FROM numbers(1000000)").await.unwrap_err();
+            assert_eq!(error.code(), Code::EngineError);
+        }
+    }
+
+    #[tokio::test]
+    #[ignore = "needs ClickHouse"]
+    async fn dropping_the_stream_ends_the_statement() {
+        // Under `readonly = 1` hanging up does not.
+        for source in [server(), under_profile("readonly = 1").await] {
+            let slow = statement(SLOW);
+            let (watcher, running) = (server(), running(&slow));
+            tokio::select! {
+                ended = source.fetch(slow) => panic!("{ended:?}"),
+                () = wait_for_count(&watcher, &running, 1, PATIENCE) => {}
+            }
+            wait_for_count(&watcher, &running, 0, Duration::from_secs(2)).await;
+        }
+    }
+
+    #[tokio::test]
+    #[ignore = "needs ClickHouse"]
+    async fn a_job_reports_progress_and_another_process_cancels_it() {
+        let job = Statement { is_job: true, ..statement(SLOW) };
+        let mut watcher = job.reporter.subscribe();
+        let cancel = async {
+            let progress = watcher.wait_for(|progress| progress.rows_read > Some(0)).await.unwrap().clone();
+            assert!(progress.bytes_read > Some(0) && progress.fraction.is_some_and(|part| part > 0.0 && part < 1.0));
+            server().cancel(progress.handle.as_ref().unwrap()).await.unwrap();
+            progress.handle.unwrap()
+        };
+        let source = server();
+        let (result, handle) = tokio::join!(source.fetch(job), cancel);
+        assert!(result.unwrap_err().to_string().contains("QUERY_WAS_CANCELLED"));
+        source.cancel(&handle).await.unwrap();
+    }
+
+    #[tokio::test]
+    #[ignore = "needs ClickHouse"]
+    async fn a_wrong_password_is_refused_and_not_shown() {
+        let source = open(SourceSettings {
+            password: Some("hunter2\n運".into()),
+            user: Some("nobody".into()),
+            ..settings(&url())
+        });
+        let error = values(&source, "SELECT 1").await.unwrap_err();
+        assert!(
+            error.to_string().contains("AUTHENTICATION_FAILED") && !format!("{error:?}").contains("hunter2"),
+            "{error}"
+        );
+    }
+
+    #[tokio::test]
+    #[ignore = "needs ClickHouse and openssl"]
+    async fn tls_trusts_the_private_ca_alone() {
+        let (ours, theirs) = (fixtures::certificates(), fixtures::certificates());
+        let certificate = CertificateDer::from_pem_file(ours.path().join("server.pem")).unwrap();
+        let key = PrivateKeyDer::from_pem_file(ours.path().join("server.key")).unwrap();
+        let config = rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
+        let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
+        let acceptor =
+            tokio_rustls::TlsAcceptor::from(Arc::new(config.with_single_cert(vec![certificate], key).unwrap()));
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("https://{}", listener.local_addr().unwrap());
+        tokio::spawn(async move {
+            while let Ok((socket, _)) = listener.accept().await {
+                if let Ok(mut front) = acceptor.accept(socket).await {
+                    let mut back = TcpStream::connect(("127.0.0.1", port())).await.unwrap();
+                    tokio::spawn(async move { tokio::io::copy_bidirectional(&mut front, &mut back).await });
+                }
+            }
+        });
+        let trusting = |ca| open(SourceSettings { ca, ..settings(&url) });
+        assert_eq!(values(&trusting(Some(ours.path().join("ca.pem"))), "SELECT 1").await.unwrap(), ["Integer(1)"]);
+        for ca in [None, Some(theirs.path().join("ca.pem"))] {
+            let error = values(&trusting(ca), "SELECT 1").await.unwrap_err();
+            assert!(error.to_string().contains("certificate"), "{error}");
+        }
+    }
+}
