@@ -1,9 +1,12 @@
 //! A metrics query proxy.
 
 mod config;
+mod dsl;
 mod engine;
 mod error;
+mod format;
 mod frame;
+mod time;
 
 pub use error::{Code, Error, Result};
 pub use frame::Value;

@@ -1,0 +1,196 @@
+//! The `query` request.
+
+use super::{Cursor, Filter, Name, Object};
+use crate::error::{Error, Result};
+use crate::frame::Direction;
+use crate::time::{Anchors, Edge, Granularity, Moment, Span, WeekStart, Zone};
+
+/// A `query` request whose syntax has been checked.
+#[derive(Clone, Debug)]
+pub struct QueryRequest {
+    pub(crate) topic: String,
+    pub(crate) interval: Interval,
+    pub(crate) zone: Option<Zone>,
+    pub(crate) week_start: Option<WeekStart>,
+    pub(crate) buckets: Buckets,
+    pub(crate) metrics: Vec<Name>,
+    pub(crate) filter: Option<Filter<Name>>,
+    pub(crate) groups: Vec<Name>,
+    pub(crate) top: Option<Top>,
+    pub(crate) window: Option<Window>,
+    pub(crate) fill: Option<Fill>,
+    pub(crate) compare: Option<Granularity>,
+    pub(crate) totals: bool,
+    pub(crate) having: Option<Filter<Name>>,
+    pub(crate) orders: Vec<(Name, Direction)>,
+    pub(crate) offset: usize,
+    pub(crate) limit: Option<usize>,
+    pub(crate) strict: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Interval {
+    start: Moment,
+    end: Moment,
+    /// [`Edge::End`] for `end`, and [`Edge::Start`] for `until`.
+    edge: Edge,
+    pub snap: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Buckets {
+    One,
+    Every(Granularity),
+    Auto { max_points: usize },
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Top {
+    pub count: usize,
+    pub by: Option<Name>,
+    pub other: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Window {
+    Rolling(usize),
+    Cumulative,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Fill {
+    Null,
+    Zero,
+    Previous,
+}
+
+const DEFAULT_MAX_POINTS: usize = 500;
+
+impl QueryRequest {
+    #[rustfmt::skip]
+    pub(crate) const KEYS: [&str; 22] = [
+        "type", "sessionId", "topic", "interval", "timezone", "weekStart", "granularity", "maxPoints", "metric",
+        "metrics", "where", "groups", "top", "window", "fill", "compare", "totals", "having", "orders", "offset",
+        "limit", "strict",
+    ];
+
+    /// The topic's name or alias, as the caller wrote it.
+    pub fn topic(&self) -> &str {
+        &self.topic
+    }
+
+    pub(super) fn read(object: &Object<'_>) -> Result<Self> {
+        object.allow(&Self::KEYS)?;
+        let max_points = object.optional("maxPoints", |points| points.whole(1))?.unwrap_or(DEFAULT_MAX_POINTS);
+        let fills = [("null", Fill::Null), ("zero", Fill::Zero), ("previous", Fill::Previous)];
+        let request = Self {
+            topic: object.required("topic")?.text()?,
+            interval: Interval::read(object.required("interval")?)?,
+            zone: object.optional("timezone", Cursor::parsed)?,
+            week_start: object.optional("weekStart", Cursor::parsed)?,
+            buckets: match object.get("granularity") {
+                None => Buckets::One,
+                Some(at) if at.value.as_str().is_some_and(|text| text.trim().eq_ignore_ascii_case("auto")) => {
+                    Buckets::Auto { max_points }
+                }
+                Some(at) => Buckets::Every(granularity(at)?),
+            },
+            metrics: match (object.get("metric"), object.get("metrics")) {
+                (Some(_), Some(both)) => return Err(both.fault("give metric or metrics, not both")),
+                (None, Some(_)) => object.list("metrics", Cursor::name)?,
+                _ => object.required("metric")?.items().map(Cursor::name).collect::<Result<_>>()?,
+            },
+            filter: object.optional("where", Filter::read)?,
+            groups: object.list("groups", Cursor::name)?,
+            top: object.optional("top", top)?,
+            window: object.optional("window", window)?,
+            fill: object.optional("fill", |at| at.choice("fill", &fills))?,
+            compare: object.optional("compare", granularity)?,
+            totals: object.flag("totals")?,
+            having: object.optional("having", Filter::read)?,
+            orders: object.list("orders", order)?,
+            offset: object.optional("offset", |offset| offset.whole(0))?.unwrap_or(0),
+            limit: object.optional("limit", |limit| limit.whole(0))?,
+            strict: object.flag("strict")?,
+        };
+        let lacks_buckets = request.buckets == Buckets::One;
+        let needs = [
+            ("fill", lacks_buckets, "a granularity"),
+            ("window", lacks_buckets, "a granularity"),
+            ("top", request.groups.is_empty(), "groups"),
+        ];
+        match needs.into_iter().find_map(|(key, lacks, what)| Some((object.get(key).filter(|_| lacks)?, key, what))) {
+            Some((at, key, what)) => Err(at.fault(format!("{key} needs {what}"))),
+            None => Ok(request),
+        }
+    }
+}
+
+impl Interval {
+    pub(super) fn read(at: Cursor<'_>) -> Result<Self> {
+        let object = at.object()?;
+        object.allow(&["start", "end", "until", "snap"])?;
+        let start = object.required("start")?.parsed()?;
+        let (end, edge) = match (object.get("end"), object.get("until")) {
+            (Some(_), Some(both)) => return Err(both.fault("give end (inclusive) or until (exclusive), not both")),
+            (None, Some(until)) => (until.parsed()?, Edge::Start),
+            _ => (object.required("end")?.parsed()?, Edge::End),
+        };
+        Ok(Self { start, end, edge, snap: object.flag("snap")? })
+    }
+
+    pub fn uses_latest(&self) -> bool {
+        [&self.start, &self.end].iter().any(|moment| matches!(moment, Moment::Latest(_)))
+    }
+
+    /// Whether it means the same time whenever it is asked.
+    pub fn is_fixed(&self) -> bool {
+        self.start.is_fixed() && self.end.is_fixed()
+    }
+
+    pub fn resolve(&self, anchors: &Anchors<'_>) -> Result<Span> {
+        let (start, end) = (self.start.resolve(Edge::Start, anchors), self.end.resolve(self.edge, anchors));
+        // "From midnight until now" is empty once a day, which is no fault of the request.
+        if start < end || (start == end && self.edge == Edge::Start && !self.is_fixed()) {
+            return Ok(Span::new(start, end));
+        }
+        let (start, end) = (anchors.zone.format(start), anchors.zone.format(end - i64::from(self.edge == Edge::End)));
+        Err(Error::invalid(format!("the interval holds no time: it starts at {start} and ends at {end}"))
+            .at("/interval"))
+    }
+}
+
+fn granularity(at: Cursor<'_>) -> Result<Granularity> {
+    if !at.value.is_object() {
+        return at.parsed();
+    }
+    let object = at.object()?;
+    object.allow(&["data", "unit"])?;
+    let count = object.required("data")?.whole(1)?;
+    Granularity::new(count as i64, object.required("unit")?.parsed()?).map_err(|cause| object.at.fault(cause))
+}
+
+fn top(at: Cursor<'_>) -> Result<Top> {
+    let object = at.object()?;
+    object.allow(&["n", "by", "other"])?;
+    let count = object.required("n")?.whole(1)?;
+    Ok(Top { count, by: object.optional("by", Cursor::name)?, other: object.flag("other")? })
+}
+
+fn window(at: Cursor<'_>) -> Result<Window> {
+    if !at.value.is_object() {
+        let error = at.expected(r#""cumulative" or like { "rolling": 7 }"#);
+        return at.choice("window", &[("cumulative", Window::Cumulative)]).map_err(|_| error);
+    }
+    let object = at.object()?;
+    object.allow(&["rolling"])?;
+    object.required("rolling")?.whole(1).map(Window::Rolling)
+}
+
+fn order(at: Cursor<'_>) -> Result<(Name, Direction)> {
+    let object = at.object()?;
+    object.allow(&["name", "sort"])?;
+    let sorts = [("asc", Direction::Ascending), ("desc", Direction::Descending)];
+    let direction = object.optional("sort", |sort| sort.choice("sort", &sorts))?;
+    Ok((object.required("name")?.name()?, direction.unwrap_or(Direction::Ascending)))
+}

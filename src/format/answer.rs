@@ -1,0 +1,199 @@
+//! What a request returns: typed columns, and what the caller should know about them.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use crate::error::{Code, Error, Result};
+use crate::frame::{Column, DataType, Frame, Value};
+use crate::time::{Granularity, Span, Zone};
+
+/// The rows that answer a request, with their warnings.
+#[derive(Clone, Debug, Default)]
+pub struct Answer {
+    pub(crate) headings: Vec<Heading>,
+    pub(crate) frame: Frame,
+    /// The zone in which time columns are shown.
+    pub(crate) zone: Zone,
+    /// The metrics' names, and one row with their totals.
+    pub(crate) totals: Option<(Vec<String>, Frame)>,
+    pub(crate) meta: Meta,
+    pub(crate) session_id: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Heading {
+    pub name: String,
+    #[serde(rename = "type")]
+    pub kind: ColumnType,
+    #[serde(skip)]
+    pub alias: Option<String>,
+    #[serde(skip)]
+    pub unit: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum ColumnType {
+    /// Instants as integers, or RFC 3339 text where rows differ in their zone.
+    Time,
+    String,
+    Integer,
+    Float,
+    Floats,
+    Boolean,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Meta {
+    /// What the interval came to.
+    pub span: Option<Span>,
+    pub granularity: Option<Granularity>,
+    pub tables: Vec<TableUse>,
+    pub partial_buckets: Vec<i64>,
+    pub warnings: Vec<Warning>,
+}
+
+/// A stretch of time that one table served.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct TableUse {
+    pub table: String,
+    pub source: String,
+    pub metrics: Vec<String>,
+    pub span: Span,
+}
+
+/// Why an answer is not all that was asked for.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Warning {
+    pub(crate) code: WarningCode,
+    pub(crate) message: String,
+    pub(crate) span: Option<Span>,
+    pub(crate) metrics: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum WarningCode {
+    PartialCoverage,
+    InexactInterval,
+    Truncated,
+    Fallback,
+}
+
+impl WarningCode {
+    /// The error that `strict` makes of it.
+    fn refusal(self) -> Option<Code> {
+        match self {
+            Self::PartialCoverage => Some(Code::PartialCoverage),
+            Self::InexactInterval => Some(Code::InexactInterval),
+            Self::Truncated => Some(Code::Truncated),
+            Self::Fallback => None,
+        }
+    }
+}
+
+impl Warning {
+    pub(crate) fn new(code: WarningCode, message: impl Into<String>) -> Self {
+        Self { code, message: message.into(), span: None, metrics: Vec::new() }
+    }
+
+    /// The stable name, such as `partial_coverage`.
+    pub fn code(&self) -> &'static str {
+        self.code.refusal().map_or("fallback", Code::as_str)
+    }
+
+    /// What is missing or inexact, and why.
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+}
+
+impl Meta {
+    /// What `strict` does: the first warning becomes an error.
+    pub fn refuse_warnings(&self) -> Result<()> {
+        let refusal = |warning: &Warning| Some(Error::new(warning.code.refusal()?, &warning.message));
+        self.warnings.iter().find_map(refusal).map_or(Ok(()), Err)
+    }
+}
+
+impl Heading {
+    pub fn new(name: impl Into<String>, kind: ColumnType) -> Self {
+        Self { name: name.into(), kind, alias: None, unit: None }
+    }
+}
+
+impl ColumnType {
+    /// The declared type; for `any`, the type that the values have.
+    pub fn of(declared: DataType, column: &Column) -> Self {
+        match (declared, column) {
+            (DataType::Integer, _) | (DataType::Any, Column::Integer(_)) => Self::Integer,
+            (DataType::Float, _) | (DataType::Any, Column::Float(_) | Column::Decimal(_)) => Self::Float,
+            (DataType::Floats, _) | (DataType::Any, Column::Floats(_)) => Self::Floats,
+            (DataType::Any, Column::Boolean(_)) => Self::Boolean,
+            _ => Self::String,
+        }
+    }
+}
+
+impl Answer {
+    /// The columns' names, in order.
+    pub fn columns(&self) -> impl Iterator<Item = &str> {
+        self.headings.iter().map(|heading| heading.name.as_str())
+    }
+
+    /// The rows, in order. `timeBucket` is in seconds since 1970 UTC.
+    pub fn rows(&self) -> impl ExactSizeIterator<Item = Vec<Value<'_>>> {
+        (0..self.frame.len()).map(|row| self.frame.row(row).collect())
+    }
+
+    /// Empty where the answer is whole and exact.
+    pub fn warnings(&self) -> &[Warning] {
+        &self.meta.warnings
+    }
+
+    /// An answer made of `rows`, for a connector of your own. The types follow from the values.
+    pub fn from_rows(columns: &[&str], rows: Rows) -> Result<Self> {
+        let frame = rows.into_frame(columns.len())?;
+        let heading =
+            |(name, column): (&&str, &Arc<Column>)| Heading::new(*name, ColumnType::of(DataType::Any, column));
+        Ok(Self { headings: columns.iter().zip(&frame.columns).map(heading).collect(), frame, ..Self::default() })
+    }
+
+    /// Each distinct warning code, for formats that have no place for warnings.
+    pub(crate) fn warning_codes(&self) -> Vec<&'static str> {
+        let mut codes: Vec<_> = self.warnings().iter().map(Warning::code).collect();
+        codes.sort_unstable();
+        codes.dedup();
+        codes
+    }
+}
+
+/// Rows that an embedding program supplies.
+#[derive(Clone, Debug, Default)]
+pub struct Rows {
+    columns: Vec<Column>,
+    count: usize,
+}
+
+impl Rows {
+    /// Adds a row. All rows must be equally long.
+    pub fn push<'a>(&mut self, row: impl IntoIterator<Item = Value<'a>>) {
+        for (place, value) in row.into_iter().enumerate() {
+            if place == self.columns.len() {
+                self.columns.push(Column::default());
+            }
+            self.columns[place].push(value);
+        }
+        self.count += 1;
+    }
+
+    pub(crate) fn into_frame(self, width: usize) -> Result<Frame> {
+        if self.count == 0 {
+            Ok(Frame::empty(width))
+        } else if self.columns.len() == width && self.columns.iter().all(|column| column.len() == self.count) {
+            Ok(Frame::new(self.columns))
+        } else {
+            Err(Error::new(Code::EngineError, format!("every row must have {width} values")))
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! JSON, written straight from the columns.
+
+use std::ops::Range;
+
+use serde::Serialize;
+use serde_json::{Value as Json, json};
+
+use super::{Answer, ColumnType, Heading, Meta, Warning};
+use crate::frame::{Frame, Value};
+use crate::time::Zone;
+
+impl Answer {
+    /// The answer as the server sends it.
+    pub fn to_json(&self) -> String {
+        String::from_utf8_lossy(&self.json_bytes()).into_owned()
+    }
+
+    pub(crate) fn json_bytes(&self) -> Vec<u8> {
+        const SAMPLE: usize = 1024;
+        let mut out = Vec::with_capacity(1024);
+        let (rows, mut writer) = (self.frame.len(), RowWriter::new(&self.headings, &self.zone));
+        self.write_json_head(&mut out);
+        writer.write_rows(&self.frame, 0..rows.min(SAMPLE), &mut out);
+        if rows > SAMPLE {
+            // Doubling the buffer would take up to twice the memory of the answer.
+            out.reserve_exact(out.len() / SAMPLE * (rows + rows / 8));
+            writer.write_rows(&self.frame, SAMPLE..rows, &mut out);
+        }
+        self.write_json_tail(&mut out);
+        out
+    }
+
+    /// All that comes before the first row.
+    pub(crate) fn write_json_head(&self, out: &mut Vec<u8>) {
+        out.push(b'{');
+        if let Some(session_id) = &self.session_id {
+            out.extend_from_slice(b"\"sessionId\":");
+            write(session_id, out);
+            out.push(b',');
+        }
+        out.extend_from_slice(b"\"columns\":");
+        write(&self.headings, out);
+        out.extend_from_slice(b",\"rows\":[");
+    }
+
+    /// All that comes after the last row.
+    pub(crate) fn write_json_tail(&self, out: &mut Vec<u8>) {
+        out.push(b']');
+        if let Some((names, totals)) = &self.totals {
+            let headings: Vec<Heading> = names.iter().map(|name| Heading::new(name, ColumnType::Float)).collect();
+            out.extend_from_slice(b",\"totals\":");
+            RowWriter::new(&headings, &self.zone).write_row(totals, 0, out);
+        }
+        out.extend_from_slice(b",\"meta\":");
+        write(&self.meta.to_json(&self.zone), out);
+        out.push(b'}');
+    }
+}
+
+impl Meta {
+    pub fn to_json(&self, zone: &Zone) -> Json {
+        let tables = self.tables.iter().map(|used| {
+            let (start, end) = (zone.format(used.span.start), zone.format(used.span.end));
+            json!({ "table": used.table, "source": used.source, "metrics": used.metrics, "start": start, "end": end })
+        });
+        json!({
+            "granularity": self.granularity.map(|granularity| granularity.to_string()),
+            "tables": tables.collect::<Json>(),
+            "partialBuckets": self.partial_buckets.iter().map(|&bucket| zone.format(bucket)).collect::<Json>(),
+            "warnings": self.warnings.iter().map(|warning| warning.to_json(zone)).collect::<Json>(),
+        })
+    }
+}
+
+impl Warning {
+    pub(crate) fn to_json(&self, zone: &Zone) -> Json {
+        let mut json = json!({ "code": self.code(), "message": self.message });
+        if let Some(span) = self.span {
+            json["start"] = zone.format(span.start).into();
+            json["end"] = zone.format(span.end).into();
+        }
+        if !self.metrics.is_empty() {
+            json["metrics"] = self.metrics.clone().into();
+        }
+        json
+    }
+}
+
+/// Writes rows as flat objects.
+pub(crate) struct RowWriter<'a> {
+    /// For each column: what comes before its value, and whether it holds instants.
+    keys: Vec<(Vec<u8>, bool)>,
+    zone: &'a Zone,
+    /// Rows mostly come in order of time, so the last instant's text is kept.
+    last_time: (i64, Vec<u8>),
+    has_written: bool,
+}
+
+impl<'a> RowWriter<'a> {
+    pub fn new(headings: &[Heading], zone: &'a Zone) -> Self {
+        let key = |(place, heading): (usize, &Heading)| {
+            let mut key = vec![if place == 0 { b'{' } else { b',' }];
+            write(&heading.name, &mut key);
+            key.push(b':');
+            (key, heading.kind == ColumnType::Time)
+        };
+        let keys = headings.iter().enumerate().map(key).collect();
+        Self { keys, zone, last_time: (i64::MIN, Vec::new()), has_written: false }
+    }
+
+    /// Continues the list that earlier calls began.
+    pub fn write_rows(&mut self, frame: &Frame, rows: Range<usize>, out: &mut Vec<u8>) {
+        for row in rows {
+            if std::mem::replace(&mut self.has_written, true) {
+                out.push(b',');
+            }
+            self.write_row(frame, row, out);
+        }
+    }
+
+    pub fn write_row(&mut self, frame: &Frame, row: usize, out: &mut Vec<u8>) {
+        for ((key, is_time), column) in self.keys.iter().zip(&frame.columns) {
+            out.extend_from_slice(key);
+            match column.get(row) {
+                Value::Integer(instant) if *is_time => {
+                    if self.last_time.0 != instant {
+                        self.last_time = (instant, format!("\"{}\"", self.zone.format(instant)).into_bytes());
+                    }
+                    out.extend_from_slice(&self.last_time.1);
+                }
+                Value::Null => out.extend_from_slice(b"null"),
+                Value::Boolean(boolean) => write(&boolean, out),
+                Value::Integer(integer) => write(&integer, out),
+                Value::Float(float) => write(&float, out),
+                Value::Decimal(digits) => out.extend_from_slice(digits.as_bytes()),
+                Value::Text(text) => write(text, out),
+                Value::Floats(floats) => write(floats, out),
+            }
+        }
+        out.push(b'}');
+    }
+}
+
+fn write(value: &(impl Serialize + ?Sized), out: &mut Vec<u8>) {
+    serde_json::to_writer(out, value).expect("plain data is written to memory");
+}

@@ -1,0 +1,93 @@
+//! The strftime formats in which tables keep time as text.
+
+use std::ops::RangeInclusive;
+use std::str::FromStr;
+
+use super::{Unit, civil};
+use crate::error::quoted;
+
+/// From the year down to the second.
+const FIELDS: [(char, usize, Unit); 6] = [
+    ('Y', 4, Unit::Year),
+    ('m', 2, Unit::Month),
+    ('d', 2, Unit::Day),
+    ('H', 2, Unit::Hour),
+    ('M', 2, Unit::Minute),
+    ('S', 2, Unit::Second),
+];
+
+/// Where one number stands in the text.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Field {
+    /// In characters, from 1, as SQL counts.
+    pub position: usize,
+    pub width: usize,
+}
+
+/// A format whose text sorts as time does: fixed-width numbers, from larger units to smaller, with none skipped.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct ClockFormat {
+    pattern: String,
+    /// The first number's place among year, month, day, hour, minute and second.
+    first: usize,
+    pub fields: Vec<Field>,
+}
+
+impl ClockFormat {
+    /// Which of year (0) to second (5) it spells.
+    pub fn places(&self) -> RangeInclusive<usize> {
+        self.first..=self.first + self.fields.len() - 1
+    }
+
+    /// The smallest unit that it spells.
+    pub fn resolution(&self) -> Unit {
+        FIELDS[*self.places().end()].2
+    }
+
+    pub fn render(&self, reading: i64) -> String {
+        civil(reading).strftime(&self.pattern).to_string()
+    }
+}
+
+impl FromStr for ClockFormat {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let unsorted =
+            || format!("the format {} does not sort as time does; use %Y %m %d %H %M %S, in that order", quoted(text));
+        let pattern = text.replace("%F", "%Y-%m-%d").replace("%T", "%H:%M:%S").replace("%R", "%H:%M");
+        let (mut letters, mut position) = (pattern.chars(), 1);
+        let (mut places, mut fields) = (Vec::new(), Vec::new());
+        while let Some(letter) = letters.next() {
+            if letter != '%' {
+                position += 1;
+                continue;
+            }
+            let code = letters.next();
+            let place = FIELDS.iter().position(|field| Some(field.0) == code).ok_or_else(unsorted)?;
+            places.push(place);
+            fields.push(Field { position, width: FIELDS[place].1 });
+            position += FIELDS[place].1;
+        }
+        match places.first() {
+            None => Err(format!("the format {} has no strftime field; write it like %Y-%m-%d", quoted(text))),
+            Some(&first) if places.is_sorted_by(|a, b| a + 1 == *b) => Ok(Self { pattern, first, fields }),
+            Some(_) => Err(unsorted()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_formats_that_sort_as_time_does_are_accepted() {
+        let format: ClockFormat = "%Y年%m月%d日%H".parse().unwrap();
+        assert_eq!((format.render(3600).as_str(), format.resolution()), ("1970年01月01日01", Unit::Hour));
+        assert_eq!(format.fields[2], Field { position: 9, width: 2 });
+        for text in ["%d/%m/%Y", "%Y-%d", "%Y-%-m", "%y%m%d", "%F %I", "yyyy-MM-dd"] {
+            assert!(text.parse::<ClockFormat>().is_err(), "{text}");
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! Lengths on the clock or the calendar, such as 5 minutes or 1 month.
+
+use std::fmt;
+use std::str::FromStr;
+
+use jiff::civil::Date;
+
+use super::{DAY, EARLIEST, LATEST, Zone, civil, reading_of};
+use crate::error::{quoted, unknown};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) enum Unit {
+    Second,
+    Minute,
+    Hour,
+    Day,
+    Week,
+    Month,
+    Quarter,
+    Year,
+}
+
+/// The mean month of the Gregorian calendar.
+const MONTH: i64 = 2_629_746;
+
+const UNITS: [(Unit, &str, &str, i64); 8] = [
+    (Unit::Second, "s", "second", 1),
+    (Unit::Minute, "m", "minute", 60),
+    (Unit::Hour, "h", "hour", 3_600),
+    (Unit::Day, "d", "day", DAY),
+    (Unit::Week, "w", "week", 7 * DAY),
+    (Unit::Month, "M", "month", MONTH),
+    (Unit::Quarter, "q", "quarter", 3 * MONTH),
+    (Unit::Year, "y", "year", 12 * MONTH),
+];
+
+impl Unit {
+    fn seconds(self) -> i64 {
+        UNITS[self as usize].3
+    }
+
+    /// The instant `count` units later. Days and longer units keep the local time of day.
+    pub fn add(self, count: i64, instant: i64, zone: &Zone) -> i64 {
+        let moved = match self {
+            _ if count == 0 => instant,
+            Self::Second | Self::Minute | Self::Hour => self.add_to_reading(count, instant),
+            _ => zone.earlier(self.add_to_reading(count, zone.reading(instant))),
+        };
+        moved.clamp(EARLIEST, LATEST)
+    }
+
+    /// A day past the month's end is clamped.
+    pub fn add_to_reading(self, count: i64, reading: i64) -> i64 {
+        if self < Self::Month {
+            return reading.saturating_add(count.saturating_mul(self.seconds())).clamp(EARLIEST, LATEST);
+        }
+        let month = month_of(reading).saturating_add(count.saturating_mul(self.seconds() / MONTH));
+        let last_day = start_of_month(month.saturating_add(1)) - DAY;
+        (start_of_month(month) + i64::from(civil(reading).day() - 1) * DAY).min(last_day) + reading.rem_euclid(DAY)
+    }
+}
+
+/// Months since January 1970.
+pub(super) fn month_of(reading: i64) -> i64 {
+    let date = civil(reading);
+    (i64::from(date.year()) - 1970) * 12 + i64::from(date.month()) - 1
+}
+
+pub(super) fn start_of_month(month: i64) -> i64 {
+    let year = (1970 + month.div_euclid(12)).clamp(-9000, 9990);
+    reading_of(Date::constant(year as i16, month.rem_euclid(12) as i8 + 1, 1).into())
+}
+
+impl FromStr for Unit {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let text = text.trim();
+        let lower = text.to_lowercase();
+        let word = lower.strip_suffix('s').unwrap_or(&lower);
+        // Only `m` and `M` differ by case, so the exact spelling is tried first.
+        let exact = UNITS.iter().find(|unit| unit.1 == text);
+        let loose = || UNITS.iter().find(|unit| unit.1 == lower || (word.len() >= 3 && unit.2.starts_with(word)));
+        let names = UNITS.iter().map(|unit| unit.1).chain(UNITS.iter().map(|unit| unit.2));
+        exact.or_else(loose).map(|unit| unit.0).ok_or_else(|| unknown("unit", text, names))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Granularity {
+    pub count: i64,
+    pub unit: Unit,
+}
+
+impl Granularity {
+    pub const fn of(count: i64, unit: Unit) -> Self {
+        Self { count, unit }
+    }
+
+    pub fn new(count: i64, unit: Unit) -> Result<Self, String> {
+        match count {
+            ..=0 => Err(format!("the number of units must be 1 or more, not {count}")),
+            _ if count.saturating_mul(unit.seconds()) > 12_000 * MONTH => Err("the most is 1000 years".to_owned()),
+            _ => Ok(Self { count, unit }),
+        }
+    }
+
+    /// The usual length: months and days vary around it.
+    pub fn seconds(self) -> i64 {
+        self.count * self.unit.seconds()
+    }
+
+    pub(super) fn months(self) -> Option<i64> {
+        (self.unit >= Unit::Month).then(|| self.seconds() / MONTH)
+    }
+
+    pub fn before(self, instant: i64, zone: &Zone) -> i64 {
+        self.unit.add(-self.count, instant, zone)
+    }
+}
+
+impl FromStr for Granularity {
+    type Err = String;
+
+    /// `5m`, `5 minutes`, or `day` for one of a unit.
+    fn from_str(text: &str) -> Result<Self, String> {
+        let text = text.trim();
+        let (number, unit) = text.split_at(text.bytes().take_while(u8::is_ascii_digit).count());
+        if !unit.trim_start().starts_with(char::is_alphabetic) {
+            return Err(format!("{} is not a whole number with a unit, such as 5m or 1d", quoted(text)));
+        }
+        Self::new(if number.is_empty() { 1 } else { number.parse().unwrap_or(i64::MAX) }, unit.parse()?)
+    }
+}
+
+impl fmt::Display for Granularity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}", self.count, UNITS[self.unit as usize].1)
+    }
+}
+
+/// The day on which weeks begin, counted from Monday.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct WeekStart(i64);
+
+impl WeekStart {
+    pub const NAMES: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
+
+    /// The reading of the first such day after Thursday 1970-01-01.
+    pub(super) fn origin(self) -> i64 {
+        ((self.0 + 3) % 7 + 1) * DAY
+    }
+}
+
+impl FromStr for WeekStart {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let lower = text.trim().to_lowercase();
+        let day = Self::NAMES.iter().position(|name| lower.len() >= 3 && name.starts_with(&lower));
+        day.map(|day| Self(day as i64)).ok_or_else(|| unknown("day", text, Self::NAMES))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn granularities_are_read_as_people_write_them() {
+        let read = |text: &str| text.parse::<Granularity>().map(|granularity| granularity.to_string());
+        for (text, expected) in
+            [("5m", "5m"), ("1M", "1M"), ("5 Minutes", "5m"), ("15min", "15m"), ("day", "1d"), ("2H", "2h")]
+        {
+            assert_eq!(read(text).unwrap(), expected);
+        }
+        assert_eq!(read("0h").unwrap_err(), "the number of units must be 1 or more, not 0");
+        assert_eq!(read("1.5h").unwrap_err(), r#""1.5h" is not a whole number with a unit, such as 5m or 1d"#);
+        assert_eq!(read("99999999999999999999y").unwrap_err(), "the most is 1000 years");
+        assert!(read("500ms").is_err());
+    }
+}

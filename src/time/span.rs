@@ -1,0 +1,122 @@
+//! Stretches of time, and sets of them.
+
+use super::{EARLIEST, LATEST};
+
+/// From `start` up to, but not including, `end`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct Span {
+    pub start: i64,
+    pub end: i64,
+}
+
+impl Span {
+    pub const ALL: Self = Self { start: EARLIEST, end: LATEST };
+
+    /// An end before the start makes an empty span.
+    pub fn new(start: i64, end: i64) -> Self {
+        Self { start, end: end.max(start) }
+    }
+
+    pub fn seconds(self) -> i64 {
+        self.end - self.start
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.end <= self.start
+    }
+
+    pub fn contains(self, instant: i64) -> bool {
+        (self.start..self.end).contains(&instant)
+    }
+
+    pub fn intersect(self, other: Self) -> Self {
+        Self::new(self.start.max(other.start), self.end.min(other.end))
+    }
+
+    pub fn before(self, end: i64) -> Self {
+        Self::new(self.start, self.end.min(end))
+    }
+}
+
+/// Spans in order, none empty and none touching another.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Spans(Vec<Span>);
+
+impl Spans {
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = Span> {
+        self.0.iter().copied()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn seconds(&self) -> i64 {
+        self.iter().map(Span::seconds).sum()
+    }
+
+    pub fn end(&self) -> Option<i64> {
+        self.0.last().map(|span| span.end)
+    }
+
+    pub fn overlaps(&self, other: Span) -> bool {
+        let first = self.0.partition_point(|span| span.end <= other.start);
+        self.0.get(first).is_some_and(|span| !span.intersect(other).is_empty())
+    }
+
+    pub fn union(&self, other: &Self) -> Self {
+        self.iter().chain(other.iter()).collect()
+    }
+
+    pub fn intersect(&self, other: &Self) -> Self {
+        self.iter().flat_map(|span| other.iter().map(move |other| span.intersect(other))).collect()
+    }
+
+    pub fn without(&self, other: &Self) -> Self {
+        let starts = [i64::MIN].into_iter().chain(other.iter().map(|span| span.end));
+        let ends = other.iter().map(|span| span.start).chain([i64::MAX]);
+        self.intersect(&Self(starts.zip(ends).map(|(start, end)| Span { start, end }).collect()))
+    }
+}
+
+impl From<Span> for Spans {
+    fn from(span: Span) -> Self {
+        [span].into_iter().collect()
+    }
+}
+
+impl FromIterator<Span> for Spans {
+    fn from_iter<I: IntoIterator<Item = Span>>(spans: I) -> Self {
+        let mut spans: Vec<Span> = spans.into_iter().filter(|span| !span.is_empty()).collect();
+        spans.sort_unstable();
+        spans.dedup_by(|next, kept| {
+            let touches = next.start <= kept.end;
+            if touches {
+                kept.end = kept.end.max(next.end);
+            }
+            touches
+        });
+        Self(spans)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn set_operations_agree_with_checking_every_second() {
+        let mut random = fastrand::Rng::with_seed(2);
+        for _ in 0..500 {
+            let mut some = || (0..4).map(|_| Span::new(random.i64(0..30), random.i64(0..30))).collect::<Spans>();
+            let (a, b) = (some(), some());
+            let has = |spans: &Spans, second| spans.overlaps(Span::new(second, second + 1));
+            for second in 0..30 {
+                let (in_a, in_b) = (a.iter().any(|s| s.contains(second)), b.iter().any(|s| s.contains(second)));
+                assert_eq!(has(&a.union(&b), second), in_a || in_b);
+                assert_eq!(has(&a.intersect(&b), second), in_a && in_b);
+                assert_eq!(has(&a.without(&b), second), in_a && !in_b);
+            }
+        }
+    }
+}
