@@ -1,7 +1,132 @@
 //! `metricgate.yaml`.
 
+mod limits;
 mod scalars;
 mod source;
+mod yaml;
 
-pub(crate) use scalars::{Period, Secret, Size};
+use std::path::{Path, PathBuf};
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+pub(crate) use limits::Limits;
+pub(crate) use scalars::{Parsed, Period, Secret, Size};
 pub(crate) use source::{EngineKind, SourceSettings};
+pub(crate) use yaml::{Document, Fault, read_text};
+
+use crate::error::Result;
+
+/// The settings of `metricgate.yaml`, read and checked.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Settings {
+    /// The address to serve on. The default is 127.0.0.1:8080.
+    pub listen: Option<String>,
+    /// The folder in which every *.yaml and *.yml is one topic. The default is `views`.
+    pub views: Option<PathBuf>,
+    /// The folder of metrics' own SQL templates. The default is `sql-templates`.
+    pub templates: Option<PathBuf>,
+    /// The engines, by the names that views call them.
+    #[serde(default)]
+    pub sources: IndexMap<String, SourceSettings>,
+    #[serde(default)]
+    pub limits: Limits,
+}
+
+/// A `metricgate.yaml` that has been read and checked.
+#[derive(Clone, Debug, Default)]
+pub struct Config {
+    pub(crate) settings: Settings,
+    /// The file that it came from, if any.
+    pub(crate) file: Option<PathBuf>,
+    /// What its paths are relative to.
+    pub(crate) folder: PathBuf,
+    /// For the line of a fault that is found later.
+    pub(crate) document: Document,
+}
+
+impl Config {
+    /// Reads a config file. The error lists every fault, each with its line.
+    pub fn load(file: impl AsRef<Path>) -> Result<Self> {
+        let file = file.as_ref();
+        let folder = file.parent().unwrap_or(Path::new(""));
+        let config = Self::read(&file.display().to_string(), &read_text(file)?, folder)?;
+        Ok(Self { file: Some(file.to_owned()), ..config })
+    }
+
+    /// Reads a config from text, with paths relative to `folder`.
+    pub fn from_yaml(text: &str, folder: impl AsRef<Path>) -> Result<Self> {
+        Self::read("config", text, folder.as_ref())
+    }
+
+    fn read(name: &str, text: &str, folder: &Path) -> Result<Self> {
+        let mut document = Document::parse(name, text)?;
+        let unset = document.expand(&|name| std::env::var(name).ok()).err();
+        let mut settings: Settings = match (document.read(), unset) {
+            (Ok(settings), None) => settings,
+            (read, unset) => return Err([unset, read.err()].into_iter().flatten().flatten().collect::<Vec<_>>().into()),
+        };
+        if !(1..=Limits::DEEPEST_FILTER).contains(&settings.limits.filter_depth) {
+            let message = format!("filter_depth must be from 1 to {}", Limits::DEEPEST_FILTER);
+            return Err(vec![document.fault(&["limits", "filter_depth"], message)].into());
+        }
+        for source in settings.sources.values_mut() {
+            [&mut source.path, &mut source.ca].into_iter().flatten().for_each(|path| *path = folder.join(&path));
+        }
+        Ok(Self { settings, file: None, folder: folder.to_owned(), document })
+    }
+
+    /// A path from the config, made relative to its file.
+    pub(crate) fn path(&self, path: impl AsRef<Path>) -> PathBuf {
+        self.folder.join(path)
+    }
+
+    pub(crate) fn views_folder(&self) -> PathBuf {
+        self.path(self.settings.views.as_deref().unwrap_or(Path::new("views")))
+    }
+
+    pub(crate) fn templates_folder(&self) -> PathBuf {
+        self.path(self.settings.templates.as_deref().unwrap_or(Path::new("sql-templates")))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn faults(text: &str) -> Vec<String> {
+        Config::from_yaml(text, "").unwrap_err().to_string().lines().map(str::to_owned).collect()
+    }
+
+    #[test]
+    fn every_fault_is_reported_with_its_line() {
+        let text = "lisen: x\nsources:\n  a: { engine: clickhose }\n  b:\n    url: x\n  c: { engin: mysql }\nlimits: { rows: many }";
+        let expected = [
+            r#"config:1: unknown key "lisen"; did you mean "listen"?"#,
+            r#"config:3: engine: unknown value "clickhose"; did you mean "clickhouse"?"#,
+            "config:4: b: `engine` is required",
+            r#"config:6: unknown key "engin"; did you mean "engine"?"#,
+            "config:7: rows: must be a whole number from 0 up",
+        ];
+        assert_eq!(faults(text), expected);
+    }
+
+    #[test]
+    fn what_editors_and_pastes_do_is_read_or_named() {
+        let saved = Config::from_yaml("\u{feff}listen: a:1\r\nlimits: { rows: 1_000, }\r\n", "").unwrap().settings;
+        assert_eq!((saved.listen.as_deref(), saved.limits.rows), (Some("a:1"), 1000));
+        assert_eq!(faults("views: a\nlisten：b\n"), ["config:2: the full-width ： must be an ASCII colon and a space"]);
+        assert_eq!(faults("views: “a”"), ["config:1: curly quotes are not quotes in YAML; use straight ones (\")"]);
+        assert_eq!(faults("limits:\n\trows: 1"), ["config:2: indent with spaces, not tabs"]);
+        assert_eq!(faults("views: a\nviews: b"), [r#"config:2: the key "views" is given twice"#]);
+    }
+
+    #[test]
+    fn variables_come_from_the_environment() {
+        let config = Config::from_yaml("listen: \"${CARGO_PKG_NAME}:$${x}\"", "").unwrap();
+        assert_eq!(config.settings.listen.unwrap(), "metricgate:${x}");
+        assert_eq!(faults("listen: ${NOT_SET_HERE}"), ["config:1: the environment variable NOT_SET_HERE is not set"]);
+    }
+}
