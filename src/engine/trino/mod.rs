@@ -4,6 +4,7 @@
 
 mod client;
 mod endpoint;
+mod nested;
 mod page;
 mod rows;
 #[cfg(test)]

@@ -8,6 +8,7 @@ use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use serde_json::value::RawValue;
 
+use super::nested::Shape;
 use super::page::Heading;
 use crate::engine::Batch;
 use crate::error::{Error, Result, quoted};
@@ -46,7 +47,7 @@ impl Layout {
                 return Err(misshapen());
             }
             for (place, (cell, column)) in row.into_iter().zip(&mut batch.columns).enumerate() {
-                let kind = self.kinds[place];
+                let kind = &self.kinds[place];
                 kind.push(cell.get(), column).ok_or_else(|| {
                     let (name, value) = (quoted(&self.names[place]), quoted(&unquoted(cell.get()).unwrap_or_default()));
                     Error::engine(format!("column {name} holds {value}, {}", kind.complaint()))
@@ -57,7 +58,6 @@ impl Layout {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
 enum Kind {
     Boolean,
     Integer,
@@ -71,7 +71,7 @@ enum Kind {
     /// An array of numbers.
     Floats,
     /// Any other array, a map or a row, kept as JSON text.
-    Nested,
+    Nested(Shape),
 }
 
 impl Kind {
@@ -89,15 +89,15 @@ impl Kind {
             "date" | "time" | "timestamp" | "interval" => Self::Text,
             "array" => match arguments.split(['(', ')']).next() {
                 Some("tinyint" | "smallint" | "integer" | "bigint" | "real" | "double" | "decimal") => Self::Floats,
-                _ => Self::Nested,
+                _ => Self::Nested(Shape::of(type_name)),
             },
-            "map" | "row" => Self::Nested,
+            "map" | "row" => Self::Nested(Shape::of(type_name)),
             _ => return None,
         })
     }
 
     /// `None` where the cell is no value of this kind.
-    fn push(self, json: &str, column: &mut Column) -> Option<()> {
+    fn push(&self, json: &str, column: &mut Column) -> Option<()> {
         if json == "null" {
             column.push(Value::Null);
             return Some(());
@@ -115,13 +115,12 @@ impl Kind {
             Self::Binary => column.push(Value::Text(str::from_utf8(&BASE64_STANDARD.decode(&*text).ok()?).ok()?)),
             Self::Instant => column.push(Value::Text(&with_offset(&text)?)),
             Self::Floats => column.push(Value::Floats(&floats(&text)?)),
-            // PrestoDB indents it.
-            Self::Nested => column.push(Value::Text(&text.parse::<serde_json::Value>().ok()?.to_string())),
+            Self::Nested(shape) => column.push(Value::Text(&shape.plain_json(&text)?)),
         }
         Some(())
     }
 
-    fn complaint(self) -> &'static str {
+    fn complaint(&self) -> &'static str {
         match self {
             Self::Binary => "which is not UTF-8 once decoded: select to_hex() of it",
             Self::Instant => "which does not name one point in time: select it AT TIME ZONE 'UTC'",
@@ -196,7 +195,7 @@ mod tests {
             ("varchar(3)", r#""\"\ud83d\ude80 ""#, r#"Text("\"🚀 ")"#),
             ("array(double)", r#"[1.5,null,"Infinity"]"#, "Floats([1.5, NaN, NaN])"),
             ("array(decimal(3,1))", r#""[ \"1.5\", null ]""#, "Floats([1.5, NaN])"),
-            ("array(array(bigint))", r#""[ [ 1 ] ]""#, r#"Text("[[1]]")"#),
+            (r#"row("a,(" varchar(3), b array(bigint))"#, r#"["[ ]", "[ 1 ]"]"#, r#"Text("[\"[ ]\",[1]]")"#),
             ("array(timestamp with time zone)", "[]", r#"Text("[]")"#),
         ] {
             assert_eq!(read(type_name, json).unwrap(), expected, "{type_name}");
