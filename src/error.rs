@@ -135,6 +135,10 @@ impl Error {
         self
     }
 
+    pub(crate) fn engine_message(&self) -> Option<&str> {
+        self.engine_message.as_deref()
+    }
+
     pub(crate) fn at(mut self, pointer: impl Into<String>) -> Self {
         self.pointer = Some(pointer.into());
         self

@@ -1,0 +1,195 @@
+//! A session that lives for one statement: opening it on a host that answers, and ending it whatever happens.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use tokio::time::{sleep, timeout};
+
+use super::Hive;
+use super::address::{Host, setting_key};
+use super::calls::{EXECUTE, Id, Operation};
+use super::connection::Connection;
+use super::stages;
+use crate::config::Period;
+use crate::engine::{Reporter, Statement, clean_up};
+use crate::error::{Code, Error, Result};
+
+const TAG_SETTINGS: [&str; 2] = ["tez.application.tags", "mapreduce.job.tags"];
+/// Opening or closing a session waits for the metastore and HDFS, which can take longer than a connection may.
+const SESSION_TIMEOUT: Duration = Duration::from_secs(30);
+/// How long a dropped statement may go on compiling before its session is closed under it.
+const COMPILE_GRACE: Duration = Duration::from_secs(1);
+const LONGEST_COMPILE: Duration = Duration::from_secs(600);
+/// An application that was being submitted during the first kill is listed by the second.
+const BETWEEN_KILLS: Duration = Duration::from_secs(1);
+
+/// All that another process needs to end a statement.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Handle {
+    host: String,
+    session: Id,
+    pub operation: Option<Id>,
+    pub yarn_tag: Option<String>,
+}
+
+/// Dropping it cancels what still runs, and closes it on the server.
+pub(super) struct Session {
+    pub hive: Arc<Hive>,
+    pub handle: Handle,
+    pub reporter: Reporter,
+    /// Taken only by `drop`.
+    connection: Option<Connection>,
+    pub is_finished: bool,
+}
+
+impl Session {
+    /// Tries each host once, from the one that worked last. A refusal is final: more tries could lock the account.
+    pub async fn open(hive: Arc<Hive>, statement: &Statement) -> Result<Self> {
+        let hosts = &hive.dialer.address.hosts;
+        let (first, mut faults) = (hive.preferred_host.load(Ordering::Relaxed), Vec::new());
+        for place in (0..hosts.len()).map(|step| (first + step) % hosts.len()) {
+            match Self::open_on(&hive, &hosts[place], statement).await {
+                Ok(session) => {
+                    hive.preferred_host.store(place, Ordering::Relaxed);
+                    session.report_handle();
+                    return Ok(session);
+                }
+                Err(error) if error.code() == Code::EngineUnavailable => faults.push(error),
+                Err(error) => return Err(error),
+            }
+        }
+        Err(Error::unavailable(faults.iter().filter_map(Error::engine_message).collect::<Vec<_>>().join("; ")))
+    }
+
+    async fn open_on(hive: &Arc<Hive>, host: &Host, statement: &Statement) -> Result<Self> {
+        let mut connection = hive.dialer.connect(host).await?;
+        // YARN lowers the case of a tag, and allows it 100 characters.
+        let tag = format!("metricgate-{:.50}-{}", statement.tag.to_lowercase(), uuid::Uuid::new_v4().simple());
+        let mut tagged = if statement.is_job { TAG_SETTINGS.to_vec() } else { Vec::new() };
+        let mut notes = Vec::new();
+        let session = loop {
+            let mut configuration = hive.dialer.address.configuration.clone();
+            for name in &tagged {
+                let tags = configuration.entry(setting_key(name));
+                tags.and_modify(|tags| *tags = format!("{tags},{tag}")).or_insert_with(|| tag.clone());
+            }
+            let refusal = match hive.in_time(host, connection.open_session(&hive.dialer, &configuration)).await? {
+                Ok(session) => break session,
+                Err(refusal) if tagged.is_empty() => return Err(refusal.into()),
+                Err(refusal) => refusal.0,
+            };
+            let names_one = tagged.iter().any(|name| refusal.contains(name));
+            notes.extend(tagged.extract_if(.., |name| !names_one || refusal.contains(*name)).map(|name| {
+                format!("the server refused the setting {name}, so those applications cannot be killed through YARN")
+            }));
+        };
+        statement.reporter.update(|progress| progress.notes.extend(notes));
+        let yarn_tag = (!tagged.is_empty()).then_some(tag);
+        Ok(Self {
+            hive: hive.clone(),
+            handle: Handle { host: host.to_string(), session, operation: None, yarn_tag },
+            reporter: statement.reporter.clone(),
+            connection: Some(connection),
+            is_finished: false,
+        })
+    }
+
+    pub fn connection(&mut self) -> &mut Connection {
+        self.connection.as_mut().expect("a session has its connection until it is dropped")
+    }
+
+    pub async fn execute(&mut self, statement: &Statement) -> Result<Operation> {
+        let sql = statement.sql.trim_end_matches(|c: char| c == ';' || c.is_whitespace());
+        let session = self.handle.session;
+        let operation = self.connection().execute(session, &format!("-- {}\n{sql}", statement.tag)).await?;
+        self.handle.operation = Some(operation.id);
+        self.reporter.update(|progress| progress.query_id = Some(operation.id.public()));
+        self.report_handle();
+        Ok(operation)
+    }
+
+    fn report_handle(&self) {
+        self.reporter.update(|progress| progress.handle = serde_json::to_string(&self.handle).ok());
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        let Some(connection) = self.connection.take() else { return };
+        let (hive, mut handle) = (self.hive.clone(), self.handle.clone());
+        if self.is_finished || (handle.operation.is_none() && connection.awaited.is_none()) {
+            // Nothing runs.
+            (handle.operation, handle.yarn_tag) = (None, None);
+        } else {
+            self.reporter.update(|progress| stages::finish(stages::CANCELLED, jiff::Timestamp::now(), progress));
+        }
+        clean_up(async move {
+            if let Err(error) = hive.end_own(handle, connection).await {
+                tracing::warn!(%error, "a Hive statement may still be running");
+            }
+        });
+    }
+}
+
+impl Hive {
+    async fn end_own(&self, mut handle: Handle, mut connection: Connection) -> Result<()> {
+        if connection.awaited == Some(EXECUTE) {
+            // Only this reply names the operation. Closing the session stops a compilation on most servers;
+            // the others go on to run the statement, and must then be told again.
+            let mut reply = timeout(COMPILE_GRACE, connection.receive()).await;
+            if reply.is_err() {
+                let (closed, late) =
+                    tokio::join!(self.close(&handle, None), timeout(LONGEST_COMPILE, connection.receive()));
+                reply = late;
+                if reply.is_err() {
+                    return closed;
+                }
+            }
+            handle.operation = reply.ok().and_then(|reply| Some(Operation::read(&reply.ok()?).ok()?.id));
+        }
+        self.end(&handle, connection.awaited.is_none().then_some(&mut connection)).await
+    }
+
+    /// Cancels the operation, then kills the applications with its tag, even if the server cannot be reached.
+    pub(super) async fn end(&self, handle: &Handle, idle: Option<&mut Connection>) -> Result<()> {
+        let Some((yarn, tag)) = self.yarn.as_ref().zip(handle.yarn_tag.as_deref()) else {
+            return self.close(handle, idle).await;
+        };
+        let mut closing = std::pin::pin!(self.close(handle, idle));
+        // A server that hangs does not hold up the kill.
+        let early = timeout(BETWEEN_KILLS, &mut closing).await;
+        let killing = async {
+            let _tried_again_below = yarn.kill(tag).await;
+            sleep(BETWEEN_KILLS).await;
+            yarn.kill(tag).await
+        };
+        let closing = async { if let Ok(closed) = early { closed } else { closing.await } };
+        let (closed, killed) = tokio::join!(closing, killing);
+        closed.and(killed)
+    }
+
+    async fn close(&self, handle: &Handle, idle: Option<&mut Connection>) -> Result<()> {
+        // The password goes only to the source's own hosts, whatever a stored handle says.
+        let host = self.dialer.address.hosts.iter().find(|host| host.to_string() == handle.host);
+        let host = host.ok_or_else(|| Error::config(format!("{} is no longer one of the hosts", handle.host)))?;
+        let connection = match idle {
+            Some(connection) => connection,
+            None => &mut self.dialer.connect(host).await?,
+        };
+        let closing = async {
+            let cancelled = match handle.operation {
+                Some(operation) => connection.cancel(operation).await,
+                None => Ok(()),
+            };
+            if connection.awaited.is_some() { cancelled } else { connection.close_session(handle.session).await }
+        };
+        self.in_time(host, closing).await
+    }
+
+    async fn in_time<T>(&self, host: &Host, call: impl Future<Output = Result<T>>) -> Result<T> {
+        let limit = Period(SESSION_TIMEOUT.max(self.dialer.timeout));
+        timeout(limit.0, call).await.map_err(|_| Error::unavailable(format!("{host}: no answer in {limit}")))?
+    }
+}

@@ -1,0 +1,139 @@
+//! Finds and kills a job's applications through the ResourceManager's REST API.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use futures_util::future::join_all;
+use reqwest::{Client, RequestBuilder, StatusCode, redirect};
+use serde::Deserialize;
+use url::Url;
+
+use crate::config::SourceSettings;
+use crate::error::{Error, Result};
+
+const LONGEST_LIST: usize = 8 << 20;
+
+pub(super) struct Yarn {
+    client: Client,
+    managers: Vec<Url>,
+    /// Which of them answered last.
+    active: AtomicUsize,
+    user: String,
+}
+
+#[derive(Deserialize)]
+struct Listing {
+    /// Null or `{}` when nothing matches.
+    #[serde(deserialize_with = "Option::deserialize")]
+    apps: Option<Applications>,
+}
+
+#[derive(Deserialize)]
+struct Applications {
+    #[serde(default)]
+    app: Vec<Application>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Application {
+    pub id: String,
+    state: String,
+    #[serde(default)]
+    application_tags: String,
+}
+
+impl Yarn {
+    pub fn open(settings: &SourceSettings, user: &str) -> Result<Option<Self>> {
+        if settings.yarn.is_empty() {
+            return Ok(None);
+        }
+        let read = |text: &String| Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let managers = settings.yarn.iter().map(read).collect::<Option<_>>();
+        let managers = managers.ok_or_else(|| Error::config("write each `yarn` URL as http://host:8088"))?;
+        let client = Client::builder()
+            .tls_backend_preconfigured(crate::engine::tls::client_config(settings)?)
+            .no_proxy()
+            // A standby points at the active manager, but only the listed ones are trusted with a kill.
+            .redirect(redirect::Policy::none())
+            .timeout(settings.connect_timeout())
+            .build()
+            .map_err(Error::internal)?;
+        Ok(Some(Self { client, managers, active: AtomicUsize::new(0), user: user.to_owned() }))
+    }
+
+    pub async fn applications(&self, tag: &str) -> Result<Vec<Application>> {
+        let (first, mut faults) = (self.active.load(Ordering::Relaxed), Vec::new());
+        for place in (0..self.managers.len()).map(|step| (first + step) % self.managers.len()) {
+            match self.list(&self.managers[place], tag).await {
+                Ok(applications) => {
+                    self.active.store(place, Ordering::Relaxed);
+                    return Ok(applications);
+                }
+                Err(fault) => faults.push(format!("{}: {fault}", self.managers[place].origin().ascii_serialization())),
+            }
+        }
+        Err(Error::unavailable(format!("YARN: {}", faults.join("; "))))
+    }
+
+    pub async fn kill(&self, tag: &str) -> Result<()> {
+        let mut applications = self.applications(tag).await?;
+        applications.retain(|application| !matches!(application.state.as_str(), "FINISHED" | "FAILED" | "KILLED"));
+        let manager = &self.managers[self.active.load(Ordering::Relaxed)];
+        let kills = applications.iter().map(|Application { id, .. }| async move {
+            let request = self.client.put(self.url(manager, &[id, "state"]));
+            let fault = match send(request.json(&serde_json::json!({ "state": "KILLED" }))).await {
+                Ok(response) if response.status().is_success() || response.status() == StatusCode::NOT_FOUND => {
+                    return Ok(());
+                }
+                Ok(response) => response.status().to_string(),
+                Err(fault) => fault,
+            };
+            Err(Error::engine(format!("YARN did not kill {id}: {fault}")))
+        });
+        join_all(kills).await.into_iter().collect()
+    }
+
+    async fn list(&self, manager: &Url, tag: &str) -> Result<Vec<Application>, String> {
+        let mut response = send(self.client.get(self.url(manager, &[])).query(&[("applicationTags", tag)])).await?;
+        match response.status() {
+            StatusCode::OK => {}
+            StatusCode::TEMPORARY_REDIRECT => return Err("it is the standby".to_owned()),
+            status => return Err(status.to_string()),
+        }
+        let mut body = Vec::new();
+        while let Some(chunk) = response.chunk().await.map_err(describe)? {
+            body.extend(chunk);
+            if body.len() > LONGEST_LIST {
+                return Err("its list of applications is too long".to_owned());
+            }
+        }
+        let listing: Listing = serde_json::from_slice(&body).map_err(|_| "its answer is not a list of applications")?;
+        let mut applications = listing.apps.map(|apps| apps.app).unwrap_or_default();
+        // A manager or a gateway that ignores the filter lists everyone's work.
+        applications.retain(|application| application.application_tags.split(',').any(|other| other.trim() == tag));
+        Ok(applications)
+    }
+
+    fn url(&self, manager: &Url, rest: &[&str]) -> Url {
+        let mut url = manager.clone();
+        if let Ok(mut path) = url.path_segments_mut() {
+            path.pop_if_empty().extend(["ws", "v1", "cluster", "apps"]).extend(rest);
+        }
+        // Hadoop's simple authentication. A `yarn` URL may name another user.
+        if !manager.query_pairs().any(|(name, _)| name == "user.name") {
+            url.query_pairs_mut().append_pair("user.name", &self.user);
+        }
+        url
+    }
+}
+
+async fn send(request: RequestBuilder) -> Result<reqwest::Response, String> {
+    request.header("accept", "application/json").send().await.map_err(describe)
+}
+
+/// The innermost cause, which unlike the outermost does not hold the URL.
+fn describe(error: reqwest::Error) -> String {
+    let error = error.without_url();
+    let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
+    causes.last().map(ToString::to_string).unwrap_or_default()
+}
