@@ -81,7 +81,8 @@ impl Address {
             ("auth", "nosasl") => self.no_sasl = true,
             ("ssl", "true") => self.tls = true,
             ("hive.server2.proxy.user", _) => drop(self.configuration.insert(name.to_lowercase(), value)),
-            ("auth", "none" | "ldap" | "plain" | "custom" | "pam") | ("ssl", "false") | ("transportmode", "binary") => {}
+            ("auth", "none" | "ldap" | "plain" | "custom" | "pam") | ("ssl", "false") | ("transportmode", "binary") => {
+            }
             // These tune the JDBC driver itself.
             ("retries" | "fetchsize" | "sockettimeout" | "applicationname" | "httppath" | "zookeepernamespace", _) => {}
             ("ssltruststore" | "truststorepassword" | "truststoretype", _) if settings.ca.is_some() => {}

@@ -55,7 +55,8 @@ impl Dialer {
         // A server without SASL reads a login as the start of a long message, and waits for the rest.
         let mut hint = "";
         let connecting = async {
-            let socket = self.open_socket(host).await.map_err(|error| Error::unavailable(format!("{host}: {error}")))?;
+            let socket =
+                self.open_socket(host).await.map_err(|error| Error::unavailable(format!("{host}: {error}")))?;
             let mut connection = Connection::over(socket, host, !self.address.no_sasl);
             if connection.is_framed {
                 hint = " to the login; a server without SASL needs ;auth=noSasl in the URL";
@@ -86,7 +87,9 @@ impl Dialer {
         let (status, size) = (connection.received[0], thrift::size_at(&connection.received, 1).unwrap_or_default());
         if !matches!(status, SASL_BAD | SASL_ERROR | SASL_COMPLETE) || size > LONGEST_SASL_MESSAGE {
             let host = &connection.host;
-            return Err(Error::unavailable(format!("{host} does not answer with SASL PLAIN: check the port and `tls`")));
+            return Err(Error::unavailable(format!(
+                "{host} does not answer with SASL PLAIN: check the port and `tls`"
+            )));
         }
         connection.fill(5 + size).await?;
         let answer = std::mem::take(&mut connection.received);

@@ -85,7 +85,8 @@ impl Engine for Arc<Hive> {
     }
 
     async fn cancel(&self, handle: &str) -> Result<()> {
-        let handle = serde_json::from_str(handle).map_err(|_| Error::internal("the handle is not a Hive statement's"))?;
+        let handle =
+            serde_json::from_str(handle).map_err(|_| Error::internal("the handle is not a Hive statement's"))?;
         self.end(&handle, None).await
     }
 }

@@ -77,7 +77,8 @@ impl Schema {
         let describe = |column: Node<'_>| {
             let name = column.field(1).text().ok_or_else(|| malformed("a column has no name"))?;
             let id = column.field(2).field(1).items().next().and_then(|entry| entry.field(1).field(1).integer());
-            let unreadable = || Error::engine(format!("column {} has a type that cannot be read: cast it", quoted(name)));
+            let unreadable =
+                || Error::engine(format!("column {} has a type that cannot be read: cast it", quoted(name)));
             Ok((name.to_owned(), id.and_then(Type::of).ok_or_else(unreadable)?))
         };
         let (names, types): (Vec<_>, _) = columns.items().map(describe).collect::<Result<_>>()?;

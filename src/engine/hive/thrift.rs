@@ -241,7 +241,9 @@ impl<'a> Node<'a> {
 
     fn fields(self) -> impl Iterator<Item = (i16, Self)> {
         let field = |bytes: &'a [u8]| match *bytes {
-            [kind @ 1.., high, low, ref rest @ ..] => Some((i16::from_be_bytes([high, low]), Self { kind, rest })),
+            [kind @ 1..=u8::MAX, high, low, ref rest @ ..] => {
+                Some((i16::from_be_bytes([high, low]), Self { kind, rest }))
+            }
             _ => None,
         };
         let mut last: Option<Self> = None;

@@ -110,7 +110,8 @@ async fn a_host_that_fails_gives_way_to_the_next_which_is_then_preferred() {
 async fn tls_trusts_only_the_named_ca() {
     let (own, other) = (certificates(), certificates());
     let port = tls_front(own.path(), mock::hive(true, |_| None).await.0).await;
-    let trusting = |folder: &tempfile::TempDir| SourceSettings { ca: Some(folder.path().join("ca.pem")), ..local(port) };
+    let trusting =
+        |folder: &tempfile::TempDir| SourceSettings { ca: Some(folder.path().join("ca.pem")), ..local(port) };
     assert_eq!(values(&open(trusting(&own)), "SELECT 1").await.unwrap(), WORDS);
     assert_error(&failure(trusting(&other)).await, Code::EngineUnavailable, "TLS: invalid peer certificate");
     assert_error(&failure(local(port)).await, Code::EngineUnavailable, "check the port and `tls`");

@@ -194,7 +194,8 @@ async fn without_tags_the_applications_come_from_the_log_to_its_last_line() {
         _ => None,
     };
     let (port, calls) = mock::hive(true, script).await;
-    let (job, reporter) = start_job(&open(SourceSettings { yarn: mock::yarn(&calls).await, ..local(port) }), "SELECT 1");
+    let (job, reporter) =
+        start_job(&open(SourceSettings { yarn: mock::yarn(&calls).await, ..local(port) }), "SELECT 1");
     job.await.unwrap().unwrap();
     let progress = reporter.latest();
     assert_eq!((progress.notes.len(), progress.application_ids.len(), progress.fraction), (2, 2, Some(1.0)));

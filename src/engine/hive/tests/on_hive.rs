@@ -109,7 +109,8 @@ async fn a_cancel_and_a_drop_each_end_the_statement_on_the_server() {
 
     let (job, reporter) = start_job(&source, &slow);
     eventually(|| !reporter.latest().stages.is_empty()).await;
-    let handle: crate::engine::hive::session::Handle = serde_json::from_str(&reporter.latest().handle.unwrap()).unwrap();
+    let handle: crate::engine::hive::session::Handle =
+        serde_json::from_str(&reporter.latest().handle.unwrap()).unwrap();
     let address = Address::read(&settings, settings.url.as_ref().unwrap().expose()).unwrap();
     let dialer = Dialer::new(address, &settings).unwrap();
     let mut observer = dialer.connect(&dialer.address.hosts[0]).await.unwrap();
