@@ -6,7 +6,9 @@ mod engine;
 mod error;
 mod format;
 mod frame;
+mod router;
 mod time;
+mod view;
 
 pub use error::{Code, Error, Result};
 pub use frame::Value;

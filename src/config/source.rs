@@ -1,5 +1,6 @@
 //! How to reach one engine.
 
+use std::hash::{Hash, Hasher};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -58,6 +59,14 @@ pub(crate) struct SourceSettings {
     /// The priority of tables on this source that set none. Higher is preferred.
     #[serde(default)]
     pub priority: i32,
+}
+
+/// Only what decides which rows a statement reads.
+impl Hash for SourceSettings {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.engine, self.url.as_ref().map(Secret::expose), &self.path, &self.user).hash(state);
+        (&self.database, &self.catalog, &self.schema, self.settings.as_slice(), self.priority).hash(state);
+    }
 }
 
 impl SourceSettings {

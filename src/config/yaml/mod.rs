@@ -4,6 +4,7 @@ mod de;
 mod node;
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 
 use serde::de::DeserializeOwned;
 
@@ -38,6 +39,13 @@ impl From<Vec<Fault>> for Error {
 pub(crate) struct Document {
     file: String,
     root: Node,
+}
+
+/// Comments and layout do not count.
+impl Hash for Document {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.root.hash(state);
+    }
 }
 
 impl Document {

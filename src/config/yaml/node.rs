@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::fmt;
+use std::hash::{Hash, Hasher};
 
 use indexmap::IndexMap;
 use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle};
@@ -37,6 +38,18 @@ impl fmt::Debug for Node {
     }
 }
 
+impl Hash for Node {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        std::mem::discriminant(&self.content).hash(state);
+        match &self.content {
+            Content::Null => {}
+            Content::Plain(text) | Content::Quoted(text) => text.hash(state),
+            Content::List(items) => items.hash(state),
+            Content::Mapping(entries) => entries.as_slice().hash(state),
+        }
+    }
+}
+
 type Located = (usize, String);
 
 impl Node {
@@ -62,8 +75,8 @@ impl Node {
                     (anchor, if is_mapping { mapping(children)? } else { Content::List(children) })
                 }
                 Event::Scalar { value, style, anchor_id, .. } => match (style, &*value) {
-                    (ScalarStyle::Plain, "" | "~" | "null") => (anchor_id, Content::Null),
-                    (ScalarStyle::Plain, _) => (anchor_id, plain(&value).map_err(|message| (line, message))?),
+                    (ScalarStyle::Plain { .. }, "" | "~" | "null") => (anchor_id, Content::Null),
+                    (ScalarStyle::Plain { .. }, _) => (anchor_id, plain(&value).map_err(|message| (line, message))?),
                     _ => (anchor_id, Content::Quoted(value.into_owned())),
                 },
                 Event::Alias { anchor_id, .. } => {

@@ -1,0 +1,184 @@
+//! The checked description of a topic, with its formulas and templates parsed.
+
+mod check;
+mod definition;
+mod formula;
+mod holding;
+mod sql_text;
+mod tables;
+mod template;
+#[cfg(test)]
+pub(crate) mod tests;
+mod time_column;
+
+use std::ops::Index;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+
+pub(crate) use check::Surroundings;
+pub use definition::ViewDefinition;
+pub(crate) use definition::ViewSettings;
+pub(crate) use formula::Formula;
+pub(crate) use holding::Holding;
+pub(crate) use template::Template;
+pub(crate) use time_column::{TimeColumn, TimeKind};
+
+use crate::error::{Code, Error, Result, unknown};
+use crate::frame::{DataType, Merge, Scalar};
+use crate::time::{Granularity, Grid, WeekStart, Zone};
+
+pub(crate) const TIME_BUCKET: &str = "timeBucket";
+pub(crate) const IS_OTHER: &str = "isOther";
+/// Begins every alias in generated SQL, so that none hides a column.
+pub(crate) const ALIAS_PREFIX: &str = "mg__";
+
+#[derive(Debug)]
+pub(crate) struct View {
+    pub topic: String,
+    pub alias: Option<String>,
+    pub description: Option<String>,
+    pub zone: Zone,
+    pub week_start: WeekStart,
+    pub dimensions: Vec<Dimension>,
+    pub metrics: Vec<Metric>,
+    pub tables: Vec<Table>,
+    /// Each of these dimensions must be among the caller's values of an attribute.
+    pub restrict: Vec<(DimensionId, String)>,
+    /// Changes with anything that decides its values: its text, its templates and its sources' settings.
+    pub version: u64,
+}
+
+#[derive(Debug)]
+pub(crate) struct Dimension {
+    pub name: String,
+    pub alias: Option<String>,
+    pub description: Option<String>,
+    pub kind: DataType,
+    pub values: Option<Vec<Scalar>>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Metric {
+    pub name: String,
+    pub alias: Option<String>,
+    pub description: Option<String>,
+    pub unit: Option<String>,
+    pub kind: DataType,
+    pub merge: Option<Merge>,
+    pub formula: Option<Formula<MetricId>>,
+    /// The stored metrics that it is made of: itself, unless it is a formula.
+    pub bases: Vec<MetricId>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Table {
+    pub name: String,
+    pub granularity: Granularity,
+    pub from: Option<String>,
+    /// Where the table's own rows are. It has none if each of its metrics brings a source or a time.
+    pub place: Option<Arc<Place>>,
+    /// Each with its SQL, where it is not a column of its own name.
+    pub dimensions: IndexMap<DimensionId, Option<String>>,
+    pub measures: IndexMap<MetricId, Measure>,
+    pub holding: Holding,
+}
+
+/// Where rows are read, and how their time is kept.
+#[derive(Debug)]
+pub(crate) struct Place {
+    /// The name of a source or, for a [`Rule::Calculator`], of the calculator.
+    pub source: String,
+    /// Only a calculator can do without.
+    pub time: Option<TimeColumn>,
+    pub granules: Grid,
+    pub priority: i32,
+}
+
+/// How one table computes one metric.
+#[derive(Debug)]
+pub(crate) struct Measure {
+    pub rule: Rule,
+    pub place: Arc<Place>,
+    /// It looks across buckets, so it is never split or cached in parts.
+    pub whole: bool,
+}
+
+#[derive(Debug)]
+pub(crate) enum Rule {
+    Aggregate(String),
+    Template(Arc<Template>),
+    Calculator,
+}
+
+macro_rules! id {
+    ($id:ident, $item:ty, $list:ident, $all:ident) => {
+        /// A place in one view's list, so a name that has been checked.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        pub(crate) struct $id(usize);
+
+        impl Index<$id> for View {
+            type Output = $item;
+
+            fn index(&self, id: $id) -> &$item {
+                &self.$list[id.0]
+            }
+        }
+
+        impl View {
+            pub fn $all(&self) -> impl Iterator<Item = $id> + use<> {
+                (0..self.$list.len()).map($id)
+            }
+        }
+    };
+}
+
+id!(DimensionId, Dimension, dimensions, dimension_ids);
+id!(MetricId, Metric, metrics, metric_ids);
+id!(TableId, Table, tables, table_ids);
+
+impl View {
+    pub fn dimension(&self, name: &str) -> Result<DimensionId> {
+        let names = || self.dimensions.iter().map(|dimension| dimension.name.as_str());
+        let place = names().position(|known| known == name);
+        place.map(DimensionId).ok_or_else(|| Error::new(Code::UnknownDimension, unknown("dimension", name, names())))
+    }
+
+    pub fn metric(&self, name: &str) -> Result<MetricId> {
+        let names = || self.metrics.iter().map(|metric| metric.name.as_str());
+        let place = names().position(|known| known == name);
+        place.map(MetricId).ok_or_else(|| Error::new(Code::UnknownMetric, unknown("metric", name, names())))
+    }
+
+    pub fn names(&self, metrics: &[MetricId]) -> Vec<String> {
+        metrics.iter().map(|&metric| self[metric].name.clone()).collect()
+    }
+
+    /// Buckets in the view's own zone.
+    pub fn grid(&self, granularity: Granularity) -> Grid {
+        Grid { granularity, zone: self.zone.clone(), week_start: self.week_start }
+    }
+}
+
+impl Measure {
+    /// Its SQL as declared, or the name of its calculator.
+    pub fn text(&self) -> &str {
+        match &self.rule {
+            Rule::Aggregate(sql) => sql,
+            Rule::Template(template) => &template.text,
+            Rule::Calculator => &self.place.source,
+        }
+    }
+
+    /// Whether one statement, or one call of a calculator, can compute both.
+    pub fn goes_with(&self, other: &Self) -> bool {
+        let is_alike = match (&self.rule, &other.rule) {
+            (Rule::Aggregate(_), Rule::Aggregate(_)) => Arc::ptr_eq(&self.place, &other.place),
+            (Rule::Calculator, Rule::Calculator) => {
+                (&self.place.source, &self.place.granules) == (&other.place.source, &other.place.granules)
+            }
+            _ => false,
+        };
+        is_alike && self.whole == other.whole
+    }
+}
