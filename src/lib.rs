@@ -1,5 +1,6 @@
 //! A metrics query proxy.
 
+mod calculator;
 mod config;
 mod dsl;
 mod engine;

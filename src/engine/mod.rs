@@ -56,6 +56,15 @@ impl Batch {
     pub fn len(&self) -> usize {
         self.columns.first().map_or(0, Column::len)
     }
+
+    /// Adds the next batch of the same result.
+    pub fn append(&mut self, next: Self) {
+        if self.columns.is_empty() {
+            *self = next;
+        } else {
+            self.columns.iter_mut().zip(&next.columns).for_each(|(column, more)| column.append(more));
+        }
+    }
 }
 
 /// A result as it arrives: at least one batch, so that an empty result still names its columns.

@@ -45,10 +45,9 @@ impl Source {
 
     /// Runs a statement whose result is small, and returns it as one batch.
     pub async fn fetch(self: &Arc<Self>, statement: Statement) -> Result<Batch> {
-        let mut batches = self.run(statement);
-        let mut whole = batches.next().await.transpose()?.unwrap_or_default();
+        let (mut batches, mut whole) = (self.run(statement), Batch::default());
         while let Some(batch) = batches.next().await {
-            whole.columns.iter_mut().zip(&batch?.columns).for_each(|(column, more)| column.append(more));
+            whole.append(batch?);
         }
         Ok(whole)
     }

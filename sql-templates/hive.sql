@@ -1,0 +1,12 @@
+-- The statement for a table's aggregates on Hive.
+SELECT {{ columns }}{% if metrics %}, {{ metrics }}{% endif %}
+FROM {{ from }}
+WHERE {{ where }}
+GROUP BY {{ groups }}
+{%- if having %}
+HAVING {{ having }}
+{%- endif %}
+{%- if limit %}
+ORDER BY {{ orders }}
+LIMIT {{ limit }}
+{%- endif %}

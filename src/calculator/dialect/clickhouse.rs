@@ -1,0 +1,103 @@
+//! ClickHouse.
+
+use super::{Dialect, Pattern, Result, Scalar, Template, TimeKind, compiled_in, enclosed};
+use crate::calculator::regex::{Flavour, spelt};
+
+pub(super) struct ClickHouse;
+
+/// Its time types hold nothing outside these years, and wrap a literal that is.
+fn in_range(time: &str) -> &str {
+    time.clamp(&"1900-01-01 00:00:00"[..time.len()], &"2299-12-31 00:00:00"[..time.len()])
+}
+
+impl Dialect for ClickHouse {
+    fn statement(&self) -> &'static Template {
+        compiled_in!("clickhouse.sql", Clickhouse)
+    }
+
+    fn name(&self, name: &str) -> String {
+        enclosed('`', &name.replace('\\', r"\\"))
+    }
+
+    fn text(&self, text: &str) -> String {
+        enclosed('\'', &text.replace('\\', r"\\").replace('\0', r"\0"))
+    }
+
+    /// An `Enum` would sort by its numbers, and refuse a value that it does not list.
+    fn exact_text(&self, sql: &str) -> String {
+        format!("toString({sql})")
+    }
+
+    fn exact_float(&self, sql: &str) -> String {
+        format!("toFloat64(toString({sql}))")
+    }
+
+    fn folds_text(&self) -> bool {
+        false
+    }
+
+    fn stored_as_number(&self, _text: &Scalar) -> Option<String> {
+        None
+    }
+
+    fn refuses_narrowing(&self, _message: &str) -> bool {
+        false
+    }
+
+    fn reads_text_as_number(&self) -> bool {
+        true
+    }
+
+    fn matches(&self, text: &str, pattern: &Pattern) -> Result<String> {
+        Ok(format!("match({text}, {})", self.text(&spelt(pattern, Flavour::Re2)?)))
+    }
+
+    fn seconds(&self, sql: &str, kind: &TimeKind) -> String {
+        match kind {
+            TimeKind::EpochSeconds => format!("toInt64({sql})"),
+            TimeKind::EpochMillis => format!("toInt64(floor({sql} / 1000))"),
+            // `toInt64` alone rounds a fraction up before 1970.
+            TimeKind::Instant => format!("toInt64(floor(toFloat64({sql})))"),
+            TimeKind::Datetime => format!("toInt64(toDateTime64(substring(toString({sql}), 1, 19), 0, 'UTC'))"),
+            TimeKind::Date => format!("(toInt64(toDate32({sql})) * 86400)"),
+            TimeKind::Text(_) => format!("toInt64(toDateTime64({sql}, 0, 'UTC'))"),
+        }
+    }
+
+    fn instant(&self, utc: &str) -> String {
+        format!("toDateTime64('{}', 0, 'UTC')", in_range(utc))
+    }
+
+    /// Plain text is read in the column's own zone, which is the zone in which it is shown.
+    fn datetime(&self, reading: &str) -> String {
+        self.text(in_range(reading))
+    }
+
+    fn date(&self, day: &str) -> String {
+        format!("toDate32('{}')", in_range(day))
+    }
+
+    fn substring(&self, sql: &str, position: usize, width: usize) -> String {
+        format!("substringUTF8(toString({sql}), {position}, {width})")
+    }
+
+    fn concat(&self, pieces: &[String]) -> String {
+        format!("concat({})", pieces.join(", "))
+    }
+
+    fn finite(&self, sql: &str) -> String {
+        format!("if(isFinite(toFloat64({sql})), {sql}, NULL)")
+    }
+
+    fn nulls_last(&self, sql: &str, direction: &str) -> String {
+        format!("{sql} {direction} NULLS LAST")
+    }
+
+    fn has_aliases_in_having(&self) -> bool {
+        true
+    }
+
+    fn percentiles(&self, levels: &str) -> Option<String> {
+        Some(levels.to_owned())
+    }
+}

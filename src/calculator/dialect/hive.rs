@@ -1,0 +1,108 @@
+//! Hive.
+
+use super::{Dialect, Pattern, Result, Scalar, Template, TimeKind, compiled_in, enclosed};
+use crate::calculator::regex::{Flavour, spelt};
+
+pub(super) struct Hive;
+
+impl Dialect for Hive {
+    fn statement(&self) -> &'static Template {
+        compiled_in!("hive.sql", Hive)
+    }
+
+    fn name(&self, name: &str) -> String {
+        enclosed('`', name)
+    }
+
+    /// Hive expands `${…}` even inside a literal, and later versions drop lines of one that look like comments.
+    fn text(&self, text: &str) -> String {
+        let mut literal = String::from("'");
+        for letter in text.chars() {
+            match letter {
+                '\\' | '\'' => literal.extend(['\\', letter]),
+                '$' => literal.push_str(r"\u0024"),
+                '\n' => literal.push_str(r"\n"),
+                '\r' => literal.push_str(r"\r"),
+                '\0' => literal.push_str(r"\u0000"),
+                _ => literal.push(letter),
+            }
+        }
+        literal + "'"
+    }
+
+    fn exact_text(&self, sql: &str) -> String {
+        format!("CAST({sql} AS STRING)")
+    }
+
+    fn exact_float(&self, sql: &str) -> String {
+        format!("CAST(CAST({sql} AS STRING) AS DOUBLE)")
+    }
+
+    fn folds_text(&self) -> bool {
+        false
+    }
+
+    fn stored_as_number(&self, _text: &Scalar) -> Option<String> {
+        None
+    }
+
+    fn refuses_narrowing(&self, _message: &str) -> bool {
+        false
+    }
+
+    fn reads_text_as_number(&self) -> bool {
+        true
+    }
+
+    fn matches(&self, text: &str, pattern: &Pattern) -> Result<String> {
+        Ok(format!("({text} RLIKE {})", self.text(&spelt(pattern, Flavour::Backtracking)?)))
+    }
+
+    /// Any other way to a timestamp's seconds goes through the server's zone.
+    fn seconds(&self, sql: &str, kind: &TimeKind) -> String {
+        let parsed = |text: &str| format!("unix_timestamp(concat({text}, ' +0000'), 'yyyy-MM-dd HH:mm:ss Z')");
+        match kind {
+            TimeKind::EpochSeconds => format!("floor({sql})"),
+            TimeKind::EpochMillis => format!("floor({sql} / 1000)"),
+            TimeKind::Instant | TimeKind::Datetime => parsed(&format!("substr(CAST({sql} AS STRING), 1, 19)")),
+            TimeKind::Date => format!("(datediff({sql}, '1970-01-01') * 86400L)"),
+            TimeKind::Text(_) => parsed(sql),
+        }
+    }
+
+    fn instant(&self, utc: &str) -> String {
+        self.datetime(utc)
+    }
+
+    fn datetime(&self, reading: &str) -> String {
+        format!("TIMESTAMP '{reading}'")
+    }
+
+    fn date(&self, day: &str) -> String {
+        format!("DATE '{day}'")
+    }
+
+    fn substring(&self, sql: &str, position: usize, width: usize) -> String {
+        format!("substr({sql}, {position}, {width})")
+    }
+
+    fn concat(&self, pieces: &[String]) -> String {
+        format!("concat({})", pieces.join(", "))
+    }
+
+    fn finite(&self, sql: &str) -> String {
+        format!("if(abs({sql}) < CAST('Infinity' AS DOUBLE), {sql}, NULL)")
+    }
+
+    fn nulls_last(&self, sql: &str, direction: &str) -> String {
+        format!("{sql} {direction} NULLS LAST")
+    }
+
+    fn has_aliases_in_having(&self) -> bool {
+        true
+    }
+
+    fn percentiles(&self, levels: &str) -> Option<String> {
+        Some(format!("array({levels})"))
+    }
+}

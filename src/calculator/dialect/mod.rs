@@ -1,0 +1,99 @@
+//! How each engine spells what a statement needs.
+
+mod clickhouse;
+mod hive;
+mod mysql;
+mod sqlite;
+mod trino;
+
+use crate::config::EngineKind;
+use crate::dsl::Pattern;
+use crate::error::Result;
+use crate::frame::Scalar;
+use crate::view::{Template, TimeKind};
+
+/// No method has a default, so that a new dialect inherits no guess.
+///
+/// Each takes and returns SQL that can stand as an operand.
+pub(crate) trait Dialect: Sync {
+    /// The statement for aggregates.
+    fn statement(&self) -> &'static Template;
+
+    fn name(&self, name: &str) -> String;
+
+    /// A literal. This is the only way by which a caller's text reaches SQL.
+    fn text(&self, text: &str) -> String;
+
+    /// Any value as text that compares, groups and sorts by code point.
+    fn exact_text(&self, sql: &str) -> String;
+
+    /// Any number as the double that the driver would read for it, even if it is stored in 32 bits.
+    fn exact_float(&self, sql: &str) -> String;
+
+    /// Whether a column's own collation may call different texts equal. [`exact_text`](Self::exact_text) then skips
+    /// its index, and a plain comparison is put in front to *narrow* the search.
+    fn folds_text(&self) -> bool;
+
+    /// Another literal that narrowing must look for, where the engine would not take this text for a stored number.
+    fn stored_as_number(&self, text: &Scalar) -> Option<String>;
+
+    /// Whether an error says that a column cannot be compared with a narrowing literal.
+    fn refuses_narrowing(&self, message: &str) -> bool;
+
+    /// Whether `'200'` equals 200 in a numeric column.
+    fn reads_text_as_number(&self) -> bool;
+
+    fn matches(&self, text: &str, pattern: &Pattern) -> Result<String>;
+
+    /// Whole seconds since 1970, with a clock reading counted as UTC. Text comes as `2020-03-16 08:00:00`.
+    fn seconds(&self, sql: &str, kind: &TimeKind) -> String;
+
+    /// A literal for a column of points in time, from `2020-03-16 08:00:00` in UTC.
+    fn instant(&self, utc: &str) -> String;
+
+    fn datetime(&self, reading: &str) -> String;
+
+    fn date(&self, day: &str) -> String;
+
+    /// Counts characters, from 1.
+    fn substring(&self, sql: &str, position: usize, width: usize) -> String;
+
+    fn concat(&self, pieces: &[String]) -> String;
+
+    /// Null in place of NaN and infinity.
+    fn finite(&self, sql: &str) -> String;
+
+    fn nulls_last(&self, sql: &str, direction: &str) -> String;
+
+    fn has_aliases_in_having(&self) -> bool;
+
+    /// The `levels`, which are separated by commas, as its percentile function takes them.
+    fn percentiles(&self, levels: &str) -> Option<String>;
+}
+
+pub(crate) fn dialect_of(engine: EngineKind) -> &'static dyn Dialect {
+    match engine {
+        EngineKind::Sqlite => &sqlite::Sqlite,
+        EngineKind::Clickhouse => &clickhouse::ClickHouse,
+        EngineKind::Mysql => &mysql::MySql,
+        EngineKind::Trino | EngineKind::Presto => &trino::Trino,
+        EngineKind::Hive => &hive::Hive,
+    }
+}
+
+/// A file of `sql-templates/`, parsed on first use.
+macro_rules! compiled_in {
+    ($file:literal, $engine:ident) => {{
+        static TEMPLATE: std::sync::LazyLock<Template> = std::sync::LazyLock::new(|| {
+            let text = include_str!(concat!("../../../sql-templates/", $file));
+            Template::compile(text, crate::config::EngineKind::$engine).expect("a compiled-in template is valid")
+        });
+        &TEMPLATE
+    }};
+}
+use compiled_in;
+
+/// Between two of `mark`, which is doubled inside.
+fn enclosed(mark: char, text: &str) -> String {
+    format!("{mark}{}{mark}", text.replace(mark, &format!("{mark}{mark}")))
+}

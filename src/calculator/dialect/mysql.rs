@@ -1,0 +1,101 @@
+//! MySQL.
+
+use super::{Dialect, Pattern, Result, Scalar, Template, TimeKind, compiled_in, enclosed};
+use crate::calculator::regex::{Flavour, spelt};
+
+pub(super) struct MySql;
+
+pub(super) fn hex(text: &str) -> String {
+    text.bytes().map(|byte| format!("{byte:02X}")).collect()
+}
+
+impl Dialect for MySql {
+    fn statement(&self) -> &'static Template {
+        compiled_in!("mysql.sql", Mysql)
+    }
+
+    fn name(&self, name: &str) -> String {
+        enclosed('`', name)
+    }
+
+    /// What a backslash means depends on `sql_mode`, so none is ever written.
+    fn text(&self, text: &str) -> String {
+        if text.contains(['\\', '\0']) { format!("_utf8mb4 X'{}'", hex(text)) } else { enclosed('\'', text) }
+    }
+
+    /// `utf8mb4_bin` would ignore trailing spaces.
+    fn exact_text(&self, sql: &str) -> String {
+        format!("CONVERT({sql} USING utf8mb4) COLLATE utf8mb4_0900_bin")
+    }
+
+    fn exact_float(&self, sql: &str) -> String {
+        format!("CAST(CAST({sql} AS CHAR) AS DOUBLE)")
+    }
+
+    fn folds_text(&self) -> bool {
+        true
+    }
+
+    fn stored_as_number(&self, _text: &Scalar) -> Option<String> {
+        None
+    }
+
+    /// As when a `latin1` column meets Chinese, or a `DATE` column meets a word.
+    fn refuses_narrowing(&self, message: &str) -> bool {
+        ["Illegal mix of collations", "Conversion from collation", "Incorrect DATE"].iter().any(|it| message.contains(it))
+    }
+
+    fn reads_text_as_number(&self) -> bool {
+        true
+    }
+
+    fn matches(&self, text: &str, pattern: &Pattern) -> Result<String> {
+        Ok(format!("REGEXP_LIKE({text}, {}, 'c')", self.text(&spelt(pattern, Flavour::Backtracking)?)))
+    }
+
+    /// The driver sets the session's zone to UTC, which needs no zone tables.
+    fn seconds(&self, sql: &str, kind: &TimeKind) -> String {
+        match kind {
+            TimeKind::EpochSeconds => format!("CAST(FLOOR({sql}) AS SIGNED)"),
+            TimeKind::EpochMillis => format!("CAST(FLOOR({sql} * 0.001) AS SIGNED)"),
+            _ => format!("(TO_SECONDS({sql}) - 62167219200)"),
+        }
+    }
+
+    fn instant(&self, utc: &str) -> String {
+        self.text(utc)
+    }
+
+    fn datetime(&self, reading: &str) -> String {
+        self.text(reading)
+    }
+
+    fn date(&self, day: &str) -> String {
+        self.text(day)
+    }
+
+    fn substring(&self, sql: &str, position: usize, width: usize) -> String {
+        format!("SUBSTRING({sql}, {position}, {width})")
+    }
+
+    fn concat(&self, pieces: &[String]) -> String {
+        format!("CONCAT({})", pieces.join(", "))
+    }
+
+    /// It has neither.
+    fn finite(&self, sql: &str) -> String {
+        sql.to_owned()
+    }
+
+    fn nulls_last(&self, sql: &str, direction: &str) -> String {
+        format!("{sql} IS NULL, {sql} {direction}")
+    }
+
+    fn has_aliases_in_having(&self) -> bool {
+        true
+    }
+
+    fn percentiles(&self, _levels: &str) -> Option<String> {
+        None
+    }
+}

@@ -1,0 +1,99 @@
+//! SQLite.
+
+use super::{Dialect, Pattern, Result, Scalar, Template, TimeKind, compiled_in, enclosed};
+use crate::calculator::predicate::number;
+use crate::frame::DataType;
+
+pub(super) struct Sqlite;
+
+impl Dialect for Sqlite {
+    fn statement(&self) -> &'static Template {
+        compiled_in!("sqlite.sql", Sqlite)
+    }
+
+    /// An unknown name in double quotes would be read as text.
+    fn name(&self, name: &str) -> String {
+        enclosed('`', name)
+    }
+
+    fn text(&self, text: &str) -> String {
+        // A NUL would end the statement.
+        if text.contains('\0') { format!("CAST(X'{}' AS TEXT)", super::mysql::hex(text)) } else { enclosed('\'', text) }
+    }
+
+    fn exact_text(&self, sql: &str) -> String {
+        format!("CAST({sql} AS TEXT) COLLATE BINARY")
+    }
+
+    fn exact_float(&self, sql: &str) -> String {
+        sql.to_owned()
+    }
+
+    fn folds_text(&self) -> bool {
+        true
+    }
+
+    /// An expression, or a column with no declared type, converts nothing.
+    fn stored_as_number(&self, text: &Scalar) -> Option<String> {
+        text.convert(DataType::Integer).or_else(|| text.convert(DataType::Float)).as_ref().map(number)
+    }
+
+    fn refuses_narrowing(&self, _message: &str) -> bool {
+        false
+    }
+
+    fn reads_text_as_number(&self) -> bool {
+        false
+    }
+
+    /// The driver runs it with the `regex` crate.
+    fn matches(&self, text: &str, pattern: &Pattern) -> Result<String> {
+        Ok(format!("regexp({}, {text})", self.text(pattern.as_str())))
+    }
+
+    fn seconds(&self, sql: &str, kind: &TimeKind) -> String {
+        match kind {
+            TimeKind::EpochSeconds => format!("CAST({sql} AS INTEGER)"),
+            TimeKind::EpochMillis => format!("((CAST({sql} AS INTEGER) - ({sql} % 1000 + 1000) % 1000) / 1000)"),
+            TimeKind::Instant | TimeKind::Datetime => format!("unixepoch(substr({sql}, 1, 19))"),
+            TimeKind::Date | TimeKind::Text(_) => format!("unixepoch({sql})"),
+        }
+    }
+
+    fn instant(&self, utc: &str) -> String {
+        self.text(utc)
+    }
+
+    fn datetime(&self, reading: &str) -> String {
+        self.text(reading)
+    }
+
+    fn date(&self, day: &str) -> String {
+        self.text(day)
+    }
+
+    fn substring(&self, sql: &str, position: usize, width: usize) -> String {
+        format!("substr({sql}, {position}, {width})")
+    }
+
+    fn concat(&self, pieces: &[String]) -> String {
+        format!("({})", pieces.join(" || "))
+    }
+
+    /// It has no NaN, and reads 9e999 as infinity.
+    fn finite(&self, sql: &str) -> String {
+        format!("nullif(nullif({sql}, 9e999), -9e999)")
+    }
+
+    fn nulls_last(&self, sql: &str, direction: &str) -> String {
+        format!("{sql} {direction} NULLS LAST")
+    }
+
+    fn has_aliases_in_having(&self) -> bool {
+        true
+    }
+
+    fn percentiles(&self, _levels: &str) -> Option<String> {
+        None
+    }
+}

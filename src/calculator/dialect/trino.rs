@@ -1,0 +1,96 @@
+//! Trino and PrestoDB.
+
+use super::{Dialect, Pattern, Result, Scalar, Template, TimeKind, compiled_in, enclosed};
+use crate::calculator::regex::{Flavour, spelt};
+
+/// PrestoDB too: the conformance suite shows that both read all of this alike.
+pub(super) struct Trino;
+
+impl Dialect for Trino {
+    fn statement(&self) -> &'static Template {
+        compiled_in!("trino.sql", Trino)
+    }
+
+    fn name(&self, name: &str) -> String {
+        enclosed('"', name)
+    }
+
+    fn text(&self, text: &str) -> String {
+        enclosed('\'', text)
+    }
+
+    fn exact_text(&self, sql: &str) -> String {
+        format!("CAST({sql} AS varchar)")
+    }
+
+    fn exact_float(&self, sql: &str) -> String {
+        format!("CAST(CAST({sql} AS varchar) AS double)")
+    }
+
+    fn folds_text(&self) -> bool {
+        false
+    }
+
+    fn stored_as_number(&self, _text: &Scalar) -> Option<String> {
+        None
+    }
+
+    fn refuses_narrowing(&self, _message: &str) -> bool {
+        false
+    }
+
+    fn reads_text_as_number(&self) -> bool {
+        false
+    }
+
+    fn matches(&self, text: &str, pattern: &Pattern) -> Result<String> {
+        Ok(format!("regexp_like({text}, {})", self.text(&spelt(pattern, Flavour::Backtracking)?)))
+    }
+
+    /// The driver sets the session's zone to UTC.
+    fn seconds(&self, sql: &str, kind: &TimeKind) -> String {
+        match kind {
+            TimeKind::EpochSeconds => format!("CAST(floor({sql}) AS bigint)"),
+            TimeKind::EpochMillis => format!("CAST(floor({sql} / 1e3) AS bigint)"),
+            TimeKind::Instant | TimeKind::Datetime => format!("CAST(floor(to_unixtime({sql})) AS bigint)"),
+            TimeKind::Date => format!("(date_diff('day', DATE '1970-01-01', {sql}) * 86400)"),
+            TimeKind::Text(_) => format!("CAST(to_unixtime(CAST({sql} AS timestamp)) AS bigint)"),
+        }
+    }
+
+    fn instant(&self, utc: &str) -> String {
+        format!("TIMESTAMP '{utc} UTC'")
+    }
+
+    fn datetime(&self, reading: &str) -> String {
+        format!("TIMESTAMP '{reading}'")
+    }
+
+    fn date(&self, day: &str) -> String {
+        format!("DATE '{day}'")
+    }
+
+    fn substring(&self, sql: &str, position: usize, width: usize) -> String {
+        format!("substr({sql}, {position}, {width})")
+    }
+
+    fn concat(&self, pieces: &[String]) -> String {
+        format!("concat({})", pieces.join(", "))
+    }
+
+    fn finite(&self, sql: &str) -> String {
+        format!("if(is_finite({sql}), {sql})")
+    }
+
+    fn nulls_last(&self, sql: &str, direction: &str) -> String {
+        format!("{sql} {direction} NULLS LAST")
+    }
+
+    fn has_aliases_in_having(&self) -> bool {
+        false
+    }
+
+    fn percentiles(&self, levels: &str) -> Option<String> {
+        Some(format!("ARRAY[{levels}]"))
+    }
+}

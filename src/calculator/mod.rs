@@ -1,0 +1,37 @@
+//! Computes a part of a plan: by rendering a statement for an engine, or by a program's own [`MetricCalculator`].
+//!
+//! Nothing here chooses a table.
+
+mod dialect;
+mod formulas;
+mod part;
+mod predicate;
+mod probe;
+mod regex;
+mod sql;
+mod statement;
+mod time_sql;
+
+use async_trait::async_trait;
+
+pub(crate) use dialect::dialect_of;
+pub(crate) use formulas::compute;
+pub use part::Part;
+pub(crate) use part::{Cut, RowCap};
+pub(crate) use probe::Which;
+pub(crate) use sql::SqlCalculator;
+
+use crate::error::Result;
+use crate::format::Rows;
+
+/// Computes metrics some other way than by SQL, such as by calling an API.
+///
+/// A view names one with `{ calculator: name }`. Routing, merging, formulas, analysis and the cache work as for SQL.
+#[async_trait]
+pub trait MetricCalculator: Send + Sync {
+    /// Returns a row for each bucket and combination of groups that has data, in any order: the bucket's start as
+    /// [`Part::bucket_of`] gives it, then a value for each of [`Part::groups`], then for each of [`Part::metrics`].
+    ///
+    /// The future is dropped when the caller leaves or the time limit passes.
+    async fn calculate(&self, part: &Part) -> Result<Rows>;
+}

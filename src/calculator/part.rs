@@ -1,0 +1,138 @@
+//! What one statement, or one call of a calculator, is asked for.
+
+use std::sync::Arc;
+
+use crate::dsl::Filter;
+use crate::error::{Code, Error, Result, quoted};
+use crate::format::Rows;
+use crate::frame::{Column, DataType, Direction, Frame, Value};
+use crate::router::Stretch;
+use crate::time::Grid;
+use crate::view::{DimensionId, Measure, MetricId, TIME_BUCKET, Table, View};
+
+/// Some metrics of one table, over one stretch of time.
+#[derive(Clone, Debug)]
+pub struct Part {
+    pub(crate) view: Arc<View>,
+    pub(crate) stretch: Stretch,
+    /// Their measures all go with each other. With none, it lists the groups' values.
+    pub(crate) metrics: Vec<MetricId>,
+    pub(crate) buckets: Option<Grid>,
+    pub(crate) groups: Vec<DimensionId>,
+    pub(crate) filter: Arc<Filter<DimensionId>>,
+    pub(crate) cut: Option<Cut>,
+}
+
+/// Rows that the proxy would drop anyway, so that the engine need not send them.
+#[derive(Clone, Debug)]
+pub(crate) struct Cut {
+    pub having: Option<Filter<MetricId>>,
+    /// By place among the part's columns: the bucket, the groups, the metrics.
+    pub orders: Vec<(usize, Direction)>,
+    pub limit: Option<usize>,
+}
+
+/// The most rows to fetch, and the limit that says so.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct RowCap {
+    pub most: usize,
+    pub setting: &'static str,
+}
+
+impl RowCap {
+    pub fn check(self, rows: usize) -> Result<()> {
+        if rows > self.most { Err(Error::limit("there are too many rows", self.most, self.setting)) } else { Ok(()) }
+    }
+}
+
+impl Part {
+    /// The topic's name.
+    pub fn topic(&self) -> &str {
+        &self.view.topic
+    }
+
+    /// The table's name in its view.
+    pub fn table(&self) -> &str {
+        &self.stored().name
+    }
+
+    /// The first second to read, since 1970 UTC.
+    pub fn start(&self) -> i64 {
+        self.stretch.span.start
+    }
+
+    /// The second after the last one to read.
+    pub fn end(&self) -> i64 {
+        self.stretch.span.end
+    }
+
+    /// The start of the bucket that holds a second. With no granularity there is one bucket, and this is 0.
+    pub fn bucket_of(&self, second: i64) -> i64 {
+        self.buckets.as_ref().map_or(0, |buckets| buckets.floor(second.clamp(self.start(), self.end())))
+    }
+
+    /// The names of the dimensions to group by.
+    pub fn groups(&self) -> impl Iterator<Item = &str> {
+        self.groups.iter().map(|&group| self.view[group].name.as_str())
+    }
+
+    /// The names of the metrics to compute.
+    pub fn metrics(&self) -> impl Iterator<Item = &str> {
+        self.metrics.iter().map(|&metric| self.view[metric].name.as_str())
+    }
+
+    /// Whether a row counts, given its value for each dimension's name. This includes what the caller is restricted to.
+    pub fn matches<'a>(&self, value_of: impl Fn(&str) -> Value<'a>) -> bool {
+        self.filter.matches(&|&dimension| value_of(&self.view[dimension].name))
+    }
+
+    /// The same filter, written as a request's `where`, to pass on.
+    pub fn filter(&self) -> serde_json::Value {
+        self.filter.to_json(&|&dimension| &self.view[dimension].name)
+    }
+
+    pub(crate) fn stored(&self) -> &Table {
+        &self.view[self.stretch.table]
+    }
+
+    /// The first metric's measure, which speaks for them all.
+    pub(crate) fn measure(&self) -> Option<&Measure> {
+        self.stored().measures.get(self.metrics.first()?)
+    }
+
+    /// The name of its source, or of its calculator.
+    pub(crate) fn source(&self) -> &str {
+        self.measure().map(|measure| &measure.place).or(self.stored().place.as_ref()).map_or("", |place| &place.source)
+    }
+
+    /// The name and declared type of each column.
+    pub(super) fn columns(&self) -> impl Iterator<Item = (&str, DataType)> {
+        let groups = self.groups.iter().map(|&group| (self.view[group].name.as_str(), self.view[group].kind));
+        let metrics = self.metrics.iter().map(|&metric| (self.view[metric].name.as_str(), self.view[metric].kind));
+        [(TIME_BUCKET, DataType::Integer)].into_iter().chain(groups).chain(metrics)
+    }
+
+    /// Gives each column its declared type.
+    pub(super) fn typed(&self, columns: impl Iterator<Item = Column>) -> Result<Frame> {
+        let cast = |(column, (name, kind)): (Column, (&str, DataType))| {
+            let misfit = |value| {
+                let detail = format!("table {}: {} has a value that is not of the type", self.table(), quoted(name));
+                Error::new(Code::EngineError, format!("{detail} {}", kind.name())).quoting(value)
+            };
+            column.cast(kind).map_err(misfit)
+        };
+        let columns = columns.zip(self.columns()).map(cast).collect::<Result<Vec<_>>>()?;
+        let first = self.bucket_of(self.start());
+        let buckets = first..=self.bucket_of(self.end() - 1).max(first);
+        if columns[0].iter().any(|bucket| bucket.as_i64().is_none_or(|bucket| !buckets.contains(&bucket))) {
+            let cause = "a row's time is unreadable or outside what was asked for; check the view's `time`";
+            return Err(Error::new(Code::EngineError, format!("table {}: {cause}", self.table())));
+        }
+        Ok(Frame::new(columns))
+    }
+
+    /// A calculator's rows, checked.
+    pub(crate) fn frame_of(&self, rows: Rows) -> Result<Frame> {
+        self.typed(rows.into_frame(self.columns().count())?.columns.into_iter().map(Arc::unwrap_or_clone))
+    }
+}

@@ -1,0 +1,157 @@
+//! Filters as SQL. Callers' text gets there only through [`Dialect::text`].
+
+use std::fmt;
+
+use super::dialect::Dialect;
+use crate::dsl::{Comparison, Filter, Test};
+use crate::error::Result;
+use crate::frame::{DataType, Scalar};
+
+/// Engines parse a chain of `OR` by recursion, so a long one is folded into a tree.
+const LONGEST_CHAIN: usize = 32;
+/// A longer list would not use an index, so it is not worth sending twice.
+const MOST_NARROWING_VALUES: usize = 1_000;
+
+/// Safe to combine with `AND`, `OR` or `NOT`: one that is made of others brings its own brackets.
+#[must_use]
+#[derive(Clone)]
+pub(super) struct Predicate(String);
+
+impl Predicate {
+    pub fn compare(left: &str, sign: &str, right: &str) -> Self {
+        Self(format!("{left} {sign} {right}"))
+    }
+
+    pub fn all(parts: Vec<Self>) -> Self {
+        Self::chain(parts, " AND ", "1 = 1")
+    }
+
+    pub fn any(parts: Vec<Self>) -> Self {
+        Self::chain(parts, " OR ", "1 = 0")
+    }
+
+    fn chain(mut parts: Vec<Self>, word: &str, empty: &str) -> Self {
+        while parts.len() > 1 {
+            let bracket = |chunk: &[Self]| chunk.iter().map(|part| part.0.as_str()).collect::<Vec<_>>().join(word);
+            parts = parts.chunks(LONGEST_CHAIN).map(|chunk| Self(format!("({})", bracket(chunk)))).collect();
+        }
+        parts.pop().unwrap_or_else(|| Self(empty.to_owned()))
+    }
+}
+
+impl fmt::Display for Predicate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// An expression that a filter tests, with its declared type.
+pub(super) struct Subject {
+    pub sql: String,
+    pub kind: DataType,
+}
+
+impl Subject {
+    /// The expression as it is grouped and compared.
+    pub fn exact(&self, dialect: &dyn Dialect) -> String {
+        match self.kind {
+            DataType::String => dialect.exact_text(&self.sql),
+            DataType::Float => dialect.exact_float(&self.sql),
+            _ => self.sql.clone(),
+        }
+    }
+}
+
+pub(super) struct FilterWriter<'a, N> {
+    pub dialect: &'a dyn Dialect,
+    pub subject: &'a dyn Fn(&N) -> Subject,
+    /// Whether to add the looser tests that let an index be used.
+    pub narrows: bool,
+}
+
+impl<N> FilterWriter<'_, N> {
+    /// `not` is carried down to the tests, where it turns SQL's unknown into a match.
+    pub fn write(&self, filter: &Filter<N>, is_negated: bool) -> Result<Predicate> {
+        let each = |parts: &[Filter<N>]| parts.iter().map(|part| self.write(part, is_negated)).collect::<Result<_>>();
+        match (filter, is_negated) {
+            (Filter::Not(part), _) => self.write(part, !is_negated),
+            (Filter::And(parts), false) | (Filter::Or(parts), true) => each(parts).map(Predicate::all),
+            (Filter::Or(parts), false) | (Filter::And(parts), true) => each(parts).map(Predicate::any),
+            (Filter::Test(name, test), false) => self.test(&(self.subject)(name), test, self.narrows),
+            (Filter::Test(name, test), true) => {
+                Ok(Predicate(format!("(NOT coalesce({}, false))", self.test(&(self.subject)(name), test, false)?)))
+            }
+        }
+    }
+
+    fn test(&self, subject: &Subject, test: &Test, narrows: bool) -> Result<Predicate> {
+        let sign = match test {
+            Test::Regex(pattern) => {
+                return self.dialect.matches(&self.dialect.exact_text(&subject.sql), pattern).map(Predicate);
+            }
+            Test::In(values) => return Ok(self.one_of(subject, values, narrows)),
+            Test::Compare(Comparison::Eq, value) => return Ok(self.one_of(subject, std::slice::from_ref(value), narrows)),
+            Test::Compare(Comparison::Gt, value) => (">", value),
+            Test::Compare(Comparison::Ge, value) => (">=", value),
+            Test::Compare(Comparison::Lt, value) => ("<", value),
+            Test::Compare(Comparison::Le, value) => ("<=", value),
+        };
+        let as_text = subject.kind == DataType::Any && is_word(sign.1);
+        let left = if as_text { self.dialect.exact_text(&subject.sql) } else { subject.exact(self.dialect) };
+        Ok(Predicate::compare(&left, sign.0, &self.literal(sign.1)))
+    }
+
+    fn one_of(&self, subject: &Subject, values: &[Scalar], narrows: bool) -> Predicate {
+        let is_exact_text = |value: &&Scalar| match (subject.kind, value) {
+            (DataType::Any, Scalar::Text(_)) => is_word(value) || !self.dialect.reads_text_as_number(),
+            (kind, _) => kind == DataType::String,
+        };
+        let (texts, others): (Vec<_>, Vec<_>) = values.iter().filter(|it| **it != Scalar::Null).partition(is_exact_text);
+        let literals = |values: &[&Scalar]| values.iter().map(|value| self.literal(value)).collect::<Vec<_>>();
+        let among = |sql: &str, literals: &[String]| match literals {
+            [only] => Predicate::compare(sql, "=", only),
+            _ => Predicate::compare(sql, "IN", &format!("({})", literals.join(", "))),
+        };
+        let mut ways = Vec::new();
+        if !texts.is_empty() {
+            let mut literals = literals(&texts);
+            let mut tests = vec![among(&self.dialect.exact_text(&subject.sql), &literals)];
+            if narrows && self.dialect.folds_text() && texts.len() <= MOST_NARROWING_VALUES {
+                literals.extend(texts.iter().filter_map(|text| self.dialect.stored_as_number(text)));
+                tests.insert(0, among(&subject.sql, &literals));
+            }
+            ways.push(Predicate::all(tests));
+        }
+        if !others.is_empty() {
+            ways.push(among(&subject.exact(self.dialect), &literals(&others)));
+        }
+        if values.contains(&Scalar::Null) {
+            ways.push(Predicate::compare(&subject.sql, "IS", "NULL"));
+        }
+        Predicate::any(ways)
+    }
+
+    fn literal(&self, value: &Scalar) -> String {
+        match value {
+            Scalar::Text(text) => self.dialect.text(text),
+            other => number(other),
+        }
+    }
+}
+
+/// Text that can only be meant for a text column.
+fn is_word(value: &Scalar) -> bool {
+    matches!(value, Scalar::Text(_)) && value.convert(DataType::Float).is_none()
+}
+
+pub(super) fn number(value: &Scalar) -> String {
+    match value {
+        // Its digits alone are past 64 bits, and would be read as a float.
+        Scalar::Integer(i64::MIN) => format!("({} - 1)", i64::MIN + 1),
+        Scalar::Integer(integer) => integer.to_string(),
+        // With an exponent it is a double on every engine; `1.5` is a decimal on some.
+        Scalar::Float(float) => format!("{float:e}"),
+        Scalar::Boolean(boolean) => boolean.to_string(),
+        Scalar::Null | Scalar::Text(_) => "NULL".to_owned(),
+    }
+}

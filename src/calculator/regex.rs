@@ -1,0 +1,122 @@
+//! Writes a parsed pattern out again, in only the syntax that means the same on an engine.
+
+use std::fmt::Write;
+
+use regex_syntax::hir::{Class, Hir, HirKind, Look};
+
+use crate::dsl::Pattern;
+use crate::error::{Error, Result};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Flavour {
+    /// It has an ASCII `\b`, but no lookaround.
+    Re2,
+    /// Java, Joni and ICU. Their `\b` and line ends are Unicode, so those are spelt with lookaround.
+    Backtracking,
+}
+
+const MOST_REPEATS_IN_RE2: u32 = 1000;
+
+pub(super) fn spelt(pattern: &Pattern, flavour: Flavour) -> Result<String> {
+    let mut out = String::new();
+    write(pattern.tree(), flavour, &mut out)
+        .map_err(|what| Error::invalid(format!("this engine's regular expressions cannot express {what}")))?;
+    Ok(out)
+}
+
+fn write(tree: &Hir, flavour: Flavour, out: &mut String) -> Result<(), &'static str> {
+    match tree.kind() {
+        HirKind::Empty => out.push_str("(?:)"),
+        HirKind::Literal(literal) => String::from_utf8_lossy(&literal.0).chars().for_each(|it| letter(it, out)),
+        HirKind::Class(Class::Unicode(class)) => ranges(class.iter().map(|it| (it.start(), it.end())), out),
+        HirKind::Class(Class::Bytes(class)) => ranges(class.iter().map(|it| (it.start().into(), it.end().into())), out),
+        HirKind::Look(look) => out.push_str(&assertion(*look, flavour)?),
+        HirKind::Capture(capture) => write(&capture.sub, flavour, out)?,
+        HirKind::Concat(parts) => parts.iter().try_for_each(|part| write(part, flavour, out))?,
+        HirKind::Alternation(choices) => {
+            for (place, choice) in choices.iter().enumerate() {
+                out.push_str(if place == 0 { "(?:" } else { "|" });
+                write(choice, flavour, out)?;
+            }
+            out.push(')');
+        }
+        HirKind::Repetition(repeat) => {
+            if flavour == Flavour::Re2 && repeat.max.unwrap_or(repeat.min) > MOST_REPEATS_IN_RE2 {
+                return Err("more than 1000 repeats");
+            }
+            // Java recurses on each repeat of a group, but not of a class.
+            let is_class = matches!(repeat.sub.kind(), HirKind::Class(_));
+            out.push_str(if is_class { "" } else { "(?:" });
+            write(&repeat.sub, flavour, out)?;
+            out.push_str(if is_class { "" } else { ")" });
+            _ = match (repeat.min, repeat.max) {
+                (0, None) => write!(out, "*"),
+                (1, None) => write!(out, "+"),
+                (least, None) => write!(out, "{{{least},}}"),
+                (least, Some(most)) => write!(out, "{{{least},{most}}}"),
+            };
+        }
+    }
+    Ok(())
+}
+
+fn letter(letter: char, out: &mut String) {
+    if letter.is_ascii_alphanumeric() {
+        out.push(letter);
+    } else {
+        _ = write!(out, "\\x{{{:X}}}", u32::from(letter));
+    }
+}
+
+fn ranges(ranges: impl Iterator<Item = (char, char)>, out: &mut String) {
+    let mut ranges = ranges.peekable();
+    out.push_str(if ranges.peek().is_none() { r"[^\x{0}-\x{10FFFF}" } else { "[" });
+    for (first, last) in ranges {
+        letter(first, out);
+        if first != last {
+            out.push('-');
+            letter(last, out);
+        }
+    }
+    out.push(']');
+}
+
+fn assertion(look: Look, flavour: Flavour) -> Result<String, &'static str> {
+    let spelling = match (look, flavour) {
+        (Look::Start, _) => r"\A",
+        (Look::End, _) => r"\z",
+        (Look::StartLF, Flavour::Re2) => "(?m:^)",
+        (Look::EndLF, Flavour::Re2) => "(?m:$)",
+        (Look::WordAscii, Flavour::Re2) => r"\b",
+        (Look::WordAsciiNegate, Flavour::Re2) => r"\B",
+        (Look::StartLF, _) => r"(?:\A|(?<=\n))",
+        (Look::EndLF, _) => r"(?=\n|\z)",
+        (Look::WordAscii, _) => "(?:(?<=W)(?!W)|(?<!W)(?=W))",
+        (Look::WordAsciiNegate, _) => "(?:(?<=W)(?=W)|(?<!W)(?!W))",
+        (Look::WordStartAscii, Flavour::Backtracking) => "(?<!W)(?=W)",
+        (Look::WordEndAscii, Flavour::Backtracking) => "(?<=W)(?!W)",
+        _ => return Err("this kind of word boundary or line end"),
+    };
+    Ok(spelling.replace('W', "[0-9A-Za-z_]"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pattern_keeps_its_meaning_when_it_is_spelt_out() {
+        let pieces = ["a", "É", ".", r"\d", r"\W", "(?i)k", "^", "$", "(a|b)", "[^a]", "*", "+", "{2}", "|", "(?m)", " "];
+        let mut random = fastrand::Rng::with_seed(3);
+        for _ in 0..500 {
+            let typed: String = (0..random.usize(0..5)).filter_map(|_| random.choice(pieces)).collect();
+            let Ok(pattern) = typed.parse::<Pattern>() else { continue };
+            let again = regex::Regex::new(&spelt(&pattern, Flavour::Re2).unwrap()).unwrap();
+            for _ in 0..20 {
+                let letters = ['a', 'b', 'É', '\n', '7', '٧', 'K', 'K', ' '];
+                let text: String = (0..random.usize(0..4)).filter_map(|_| random.choice(letters)).collect();
+                assert_eq!(again.is_match(&text), pattern.is_match(&text), "{typed} on {text:?}");
+            }
+        }
+    }
+}

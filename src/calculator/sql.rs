@@ -1,0 +1,67 @@
+//! Has an engine compute a part.
+
+use std::sync::Arc;
+
+use futures_util::TryStreamExt;
+
+use super::dialect::{Dialect, dialect_of};
+use super::statement::{Writer, aliases};
+use super::{Part, RowCap};
+use crate::engine::{Batch, Source, Statement};
+use crate::error::{Code, Error, Result};
+use crate::frame::{Column, Frame};
+
+/// The calculator for aggregates and templates.
+#[derive(Clone)]
+pub(crate) struct SqlCalculator {
+    pub source: Arc<Source>,
+}
+
+impl SqlCalculator {
+    pub(super) fn dialect(&self) -> &'static dyn Dialect {
+        dialect_of(self.source.settings.engine)
+    }
+
+    pub fn sql(&self, part: &Part) -> Result<String> {
+        Writer { part, dialect: self.dialect(), narrows: true }.sql()
+    }
+
+    /// Whether the part's statement leaves rows out.
+    pub fn cuts(&self, part: &Part) -> bool {
+        part.cut.as_ref().is_some_and(|cut| Writer { part, dialect: self.dialect(), narrows: true }.can_cut(cut))
+    }
+
+    /// `statement` has the part's [`sql`](Self::sql).
+    pub async fn calculate(&self, part: &Part, statement: Statement, cap: RowCap) -> Result<Frame> {
+        part.typed(self.columns(part, statement, cap).await?.into_iter())
+    }
+
+    /// The part's columns, in the engine's own types.
+    pub async fn columns(&self, part: &Part, statement: Statement, cap: RowCap) -> Result<Vec<Column>> {
+        let batch = match self.fetch(statement.clone(), cap).await {
+            Err(error) if error.engine_message().is_some_and(|message| self.dialect().refuses_narrowing(message)) => {
+                let sql = Writer { part, dialect: self.dialect(), narrows: false }.sql()?;
+                self.fetch(Statement { sql, ..statement }, cap).await
+            }
+            fetched => fetched,
+        };
+        let Batch { names, mut columns } = batch?;
+        let take = |(alias, (name, _)): (String, (&str, _))| {
+            // Hive puts the name of a subquery before its columns'.
+            let is_it = |own: &String| own.rsplit('.').next().is_some_and(|own| own.eq_ignore_ascii_case(&alias));
+            let absent = || format!("table {}: the statement returned no column {alias}, for {name}", part.table());
+            let place = names.iter().position(is_it).ok_or_else(|| Error::new(Code::EngineError, absent()))?;
+            Ok(std::mem::take(&mut columns[place]))
+        };
+        aliases(part).into_iter().zip(part.columns()).map(take).collect()
+    }
+
+    async fn fetch(&self, statement: Statement, cap: RowCap) -> Result<Batch> {
+        let (mut batches, mut whole) = (self.source.run(statement), Batch::default());
+        while let Some(batch) = batches.try_next().await? {
+            whole.append(batch);
+            cap.check(whole.len())?;
+        }
+        Ok(whole)
+    }
+}

@@ -1,0 +1,154 @@
+//! Renders a part as one statement.
+
+use super::dialect::Dialect;
+use super::predicate::{FilterWriter, Predicate, Subject};
+use super::time_sql::TimeSql;
+use super::{Cut, Part};
+use crate::dsl::{Filter, Test};
+use crate::error::{Error, Result};
+use crate::frame::{DataType, Direction, Scalar};
+use crate::time::Span;
+use crate::view::{ALIAS_PREFIX, DimensionId, MetricId, Rule, Template};
+
+/// Trino and Hive refuse a larger one.
+const NO_LIMIT: usize = i32::MAX as usize;
+
+/// ClickHouse lets an alias hide a column even in `WHERE`, so no alias is ever a user's name.
+pub(super) fn aliases(part: &Part) -> Vec<String> {
+    let numbered = |letter, count| (0..count).map(move |place| format!("{ALIAS_PREFIX}{letter}{place}"));
+    let bucket = format!("{ALIAS_PREFIX}t");
+    [bucket].into_iter().chain(numbered('d', part.groups.len())).chain(numbered('m', part.metrics.len())).collect()
+}
+
+pub(super) struct Writer<'a> {
+    pub part: &'a Part,
+    pub dialect: &'a dyn Dialect,
+    pub narrows: bool,
+}
+
+impl Writer<'_> {
+    pub fn sql(&self) -> Result<String> {
+        let (part, dialect, aliases) = (self.part, self.dialect, aliases(self.part));
+        let place = part.measure().map(|measure| &measure.place).or(part.stored().place.as_ref());
+        let time = place.and_then(|place| place.time.as_ref()).ok_or_else(|| Error::internal("no time column"))?;
+        let (time, span) = (TimeSql::new(dialect, time), part.stretch.span);
+        let bucket = part.buckets.as_ref().map_or_else(|| "0".to_owned(), |buckets| time.bucket(buckets, span));
+        let subjects: Vec<Subject> = part.groups.iter().map(|group| self.dimension(group)).collect();
+        let keys: Vec<String> = [bucket].into_iter().chain(subjects.iter().map(|it| it.exact(dialect))).collect();
+        let untyped = subjects.iter().filter(|subject| subject.kind == DataType::Any && dialect.folds_text());
+        // A bare number in GROUP BY would be read as a position.
+        let varying = keys.iter().filter(|key| key.parse::<i64>().is_err()).cloned();
+        let groups = listed(varying.chain(untyped.map(|subject| dialect.exact_text(&subject.sql))));
+        let mut tests = time.within(span);
+        if !part.filter.is_all() {
+            let writer = FilterWriter { dialect, subject: &|id| self.dimension(id), narrows: self.narrows };
+            tests.push(writer.write(&part.filter, false)?);
+        }
+        let (having, orders, limit) = match part.cut.as_ref().filter(|cut| self.can_cut(cut)) {
+            Some(cut) => (self.having(cut, &aliases)?, cut.limit.map(|_| self.orders(cut, &aliases)), cut.limit),
+            None => (None, None, None),
+        };
+
+        let mut variables = tera::Context::new();
+        let mut set = |name: &'static str, value: String| variables.insert_value(name, value.into());
+        set("columns", listed(keys.iter().zip(&aliases).map(|(key, alias)| format!("{key} AS {alias}"))));
+        set("from", part.stored().from.clone().unwrap_or_default());
+        set("where", Predicate::all(tests).to_string());
+        // With no GROUP BY at all, no rows would still give one.
+        set("groups", if groups.is_empty() { "'all'".to_owned() } else { groups });
+        let Some(template) = self.template() else {
+            let aggregates = part.metrics.iter().filter_map(|metric| self.aggregate(metric));
+            let named = aggregates.zip(&aliases[keys.len()..]).map(|(sql, alias)| format!("{sql} AS {alias}"));
+            set("metrics", listed(named));
+            set("having", having.unwrap_or_default());
+            set("orders", orders.unwrap_or_default());
+            set("limit", limit.map(|limit| limit.to_string()).unwrap_or_default());
+            return dialect.statement().render(&variables);
+        };
+        set("metric", aliases[keys.len()].clone());
+        set("having", having.unwrap_or_else(|| "1 = 1".to_owned()));
+        set("orders", orders.unwrap_or_else(|| aliases[0].clone()));
+        set("limit", limit.unwrap_or(NO_LIMIT).to_string());
+        if template.uses("gap") {
+            set("gap", time.gap(part.buckets.as_ref(), Span::new(span.start, part.stretch.elapsed)));
+        }
+        if template.uses("percentile") {
+            let levels = listed((0..=100).map(|level| format!("{}.{:02}", level / 100, level % 100)));
+            set("percentile", dialect.percentiles(&levels).unwrap_or_default());
+        }
+        template.render(&variables)
+    }
+
+    /// Whether the engine would drop just the rows that the proxy would.
+    pub fn can_cut(&self, cut: &Cut) -> bool {
+        let kinds: Vec<DataType> = self.part.columns().map(|(_, kind)| kind).collect();
+        let sorts_alike = |(place, kind): (usize, &DataType)| match kind {
+            DataType::Any if place <= self.part.groups.len() => !self.dialect.folds_text(),
+            _ => true,
+        };
+        let template = self.template();
+        template.is_none_or(|template| ["having", "orders", "limit"].iter().all(|clause| template.uses(clause)))
+            && (cut.having.is_none() || template.is_none() || self.dialect.has_aliases_in_having())
+            && cut.having.as_ref().is_none_or(is_numeric)
+            && cut.limit.is_none_or(|limit| limit < NO_LIMIT && kinds.iter().enumerate().all(sorts_alike))
+    }
+
+    fn template(&self) -> Option<&Template> {
+        if let Rule::Template(template) = &self.part.measure()?.rule { Some(template) } else { None }
+    }
+
+    fn aggregate(&self, metric: &MetricId) -> Option<&str> {
+        if let Rule::Aggregate(sql) = &self.part.stored().measures.get(metric)?.rule { Some(sql) } else { None }
+    }
+
+    fn dimension(&self, id: &DimensionId) -> Subject {
+        let dimension = &self.part.view[*id];
+        let own = self.part.stored().dimensions.get(id).and_then(Option::as_ref);
+        Subject { sql: own.map_or_else(|| self.dialect.name(&dimension.name), |sql| format!("({sql})")), kind: dimension.kind }
+    }
+
+    /// A metric's value as the proxy will see it.
+    fn settled(&self, sql: &str, kind: DataType) -> String {
+        if kind == DataType::Integer { sql.to_owned() } else { self.dialect.finite(sql) }
+    }
+
+    fn having(&self, cut: &Cut, aliases: &[String]) -> Result<Option<String>> {
+        let subject = |metric: &MetricId| {
+            let place = self.part.metrics.iter().position(|own| own == metric).unwrap_or(0);
+            let sql = match self.aggregate(metric).filter(|_| !self.dialect.has_aliases_in_having()) {
+                Some(aggregate) => format!("({aggregate})"),
+                None => aliases[1 + self.part.groups.len() + place].clone(),
+            };
+            Subject { sql: self.settled(&sql, self.part.view[*metric].kind), kind: DataType::Any }
+        };
+        let writer = FilterWriter { dialect: self.dialect, subject: &subject, narrows: false };
+        cut.having.as_ref().map(|having| Ok(writer.write(having, false)?.to_string())).transpose()
+    }
+
+    /// The request's orders, and then the proxy's own way of breaking ties.
+    fn orders(&self, cut: &Cut, aliases: &[String]) -> String {
+        let (keys, kinds) = (1 + self.part.groups.len(), self.part.columns().map(|it| it.1).collect::<Vec<_>>());
+        let ties = (usize::from(self.part.buckets.is_none() && keys > 1)..keys).map(|key| (key, Direction::Ascending));
+        let mut seen = vec![false; aliases.len()];
+        let orders = cut.orders.iter().copied().chain(ties).filter(|(key, _)| !std::mem::replace(&mut seen[*key], true));
+        listed(orders.map(|(key, direction)| {
+            let sql = if key < keys { aliases[key].clone() } else { self.settled(&aliases[key], kinds[key]) };
+            self.dialect.nulls_last(&sql, if direction == Direction::Ascending { "ASC" } else { "DESC" })
+        }))
+    }
+}
+
+fn is_numeric(filter: &Filter<MetricId>) -> bool {
+    let is_number = |value: &Scalar| matches!(value, Scalar::Null | Scalar::Integer(_) | Scalar::Float(_));
+    match filter {
+        Filter::And(parts) | Filter::Or(parts) => parts.iter().all(is_numeric),
+        Filter::Not(part) => is_numeric(part),
+        Filter::Test(_, Test::Compare(_, value)) => is_number(value),
+        Filter::Test(_, Test::In(values)) => values.iter().all(is_number),
+        Filter::Test(_, Test::Regex(_)) => false,
+    }
+}
+
+fn listed(items: impl Iterator<Item = String>) -> String {
+    items.collect::<Vec<_>>().join(", ")
+}
