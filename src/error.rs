@@ -75,12 +75,13 @@ pub struct Error {
     pointer: Option<String>,
     /// An engine's own words. They can quote SQL and data, so not every caller may see them.
     engine_message: Option<String>,
+    source_name: Option<String>,
 }
 
 impl Error {
     /// An error whose `detail` names the cause.
     pub fn new(code: Code, detail: impl Into<String>) -> Self {
-        Self { code, status: code.facts().1, detail: detail.into(), pointer: None, engine_message: None }
+        Self { code, status: code.facts().1, detail: detail.into(), pointer: None, engine_message: None, source_name: None }
     }
 
     /// What kind of error this is.
@@ -153,6 +154,16 @@ impl Error {
     pub(crate) fn within(mut self, place: impl fmt::Display) -> Self {
         self.detail = format!("{place}: {}", self.detail);
         self
+    }
+
+    pub(crate) fn of_source(mut self, name: &str) -> Self {
+        self.source_name = Some(name.to_owned());
+        self.within(format!("source {name}"))
+    }
+
+    /// The source that could not be reached, if that is the cause.
+    pub(crate) fn unreachable_source(&self) -> Option<&str> {
+        self.source_name.as_deref().filter(|_| self.code == Code::EngineUnavailable)
     }
 
     /// The same error for a caller who may not see what engines say.

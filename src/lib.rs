@@ -1,5 +1,6 @@
 //! A metrics query proxy.
 
+mod cache;
 mod calculator;
 mod config;
 mod dsl;

@@ -32,19 +32,6 @@ pub(crate) struct Cut {
     pub limit: Option<usize>,
 }
 
-/// The most rows to fetch, and the limit that says so.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct RowCap {
-    pub most: usize,
-    pub setting: &'static str,
-}
-
-impl RowCap {
-    pub fn check(self, rows: usize) -> Result<()> {
-        if rows > self.most { Err(Error::limit("there are too many rows", self.most, self.setting)) } else { Ok(()) }
-    }
-}
-
 impl Part {
     /// The topic's name.
     pub fn topic(&self) -> &str {

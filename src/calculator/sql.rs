@@ -6,10 +6,13 @@ use futures_util::TryStreamExt;
 
 use super::dialect::{Dialect, dialect_of};
 use super::statement::{Writer, aliases};
-use super::{Part, RowCap};
+use super::Part;
 use crate::engine::{Batch, Source, Statement};
 use crate::error::{Code, Error, Result};
 use crate::frame::{Column, Frame};
+
+/// Sees each batch, with the number of rows so far, and may refuse to go on.
+type Admit<'a> = &'a (dyn Fn(&Batch, usize) -> Result<()> + Sync);
 
 /// The calculator for aggregates and templates.
 #[derive(Clone)]
@@ -32,16 +35,16 @@ impl SqlCalculator {
     }
 
     /// `statement` has the part's [`sql`](Self::sql).
-    pub async fn calculate(&self, part: &Part, statement: Statement, cap: RowCap) -> Result<Frame> {
-        part.typed(self.columns(part, statement, cap).await?.into_iter())
+    pub async fn calculate(&self, part: &Part, statement: Statement, admit: Admit<'_>) -> Result<Frame> {
+        part.typed(self.columns(part, statement, admit).await?.into_iter())
     }
 
     /// The part's columns, in the engine's own types.
-    pub async fn columns(&self, part: &Part, statement: Statement, cap: RowCap) -> Result<Vec<Column>> {
-        let batch = match self.fetch(statement.clone(), cap).await {
+    pub async fn columns(&self, part: &Part, statement: Statement, admit: Admit<'_>) -> Result<Vec<Column>> {
+        let batch = match self.fetch(statement.clone(), admit).await {
             Err(error) if error.engine_message().is_some_and(|message| self.dialect().refuses_narrowing(message)) => {
                 let sql = Writer { part, dialect: self.dialect(), narrows: false }.sql()?;
-                self.fetch(Statement { sql, ..statement }, cap).await
+                self.fetch(Statement { sql, ..statement }, admit).await
             }
             fetched => fetched,
         };
@@ -56,11 +59,11 @@ impl SqlCalculator {
         aliases(part).into_iter().zip(part.columns()).map(take).collect()
     }
 
-    async fn fetch(&self, statement: Statement, cap: RowCap) -> Result<Batch> {
+    async fn fetch(&self, statement: Statement, admit: Admit<'_>) -> Result<Batch> {
         let (mut batches, mut whole) = (self.source.run(statement), Batch::default());
         while let Some(batch) = batches.try_next().await? {
+            admit(&batch, whole.len() + batch.len())?;
             whole.append(batch);
-            cap.check(whole.len())?;
         }
         Ok(whole)
     }

@@ -23,6 +23,12 @@ pub(crate) struct Limits {
     pub fetched_rows: usize,
     /// The time for one request, outside a job. The default is 60s.
     pub timeout: Period,
+    /// The memory of all answers in flight. The default is 2GB.
+    pub memory: Size,
+    /// How long a client may take to send a request, stay idle, or leave an answer unread. The default is 30s.
+    pub client_timeout: Period,
+    /// Open connections. The default is 10000.
+    pub connections: usize,
 }
 
 impl Limits {
@@ -40,6 +46,9 @@ impl Default for Limits {
             rows: 1_000_000,
             fetched_rows: 10_000_000,
             timeout: Period::seconds(60),
+            memory: Size(2_000_000_000),
+            client_timeout: Period::seconds(30),
+            connections: 10_000,
         }
     }
 }

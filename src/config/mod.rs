@@ -1,7 +1,9 @@
 //! `metricgate.yaml`.
 
+mod auth;
 mod limits;
 mod scalars;
+mod sections;
 mod source;
 mod yaml;
 
@@ -11,6 +13,8 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+pub(crate) use auth::{AuthSettings, JwtSettings, Permission};
+pub(crate) use sections::{AnalysisQlSettings, CacheSettings, CorsSettings, JobSettings, LogFormat, S3Settings, TlsSettings};
 pub(crate) use limits::Limits;
 pub(crate) use scalars::{Parsed, Period, Secret, Size};
 pub(crate) use source::{EngineKind, SourceSettings};
@@ -33,6 +37,29 @@ pub(crate) struct Settings {
     pub sources: IndexMap<String, SourceSettings>,
     #[serde(default)]
     pub limits: Limits,
+    #[serde(default)]
+    pub cache: CacheSettings,
+    #[serde(default)]
+    pub jobs: JobSettings,
+    #[serde(default, deserialize_with = "even_if_empty")]
+    pub auth: Option<AuthSettings>,
+    /// Says that serving beyond loopback with no `auth` is meant.
+    #[serde(default)]
+    pub public: bool,
+    /// The URL at which clients reach the server, for links and for a proxy in front.
+    pub public_url: Option<String>,
+    #[serde(default)]
+    pub cors: CorsSettings,
+    pub tls: Option<TlsSettings>,
+    /// The format of the log.
+    #[serde(default)]
+    pub log: LogFormat,
+    pub analysisql: Option<AnalysisQlSettings>,
+}
+
+/// An `auth:` whose last key has been taken out must lock the server, not open it.
+fn even_if_empty<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<AuthSettings>, D::Error> {
+    AuthSettings::deserialize(deserializer).map(Some)
 }
 
 /// A `metricgate.yaml` that has been read and checked.

@@ -29,6 +29,9 @@ pub(crate) struct SourceSettings {
     pub engine: EngineKind,
     /// The server. A JDBC URL is read too.
     pub url: Option<Secret>,
+    /// Other servers with the same data, tried in order when those before are unreachable.
+    #[serde(default)]
+    pub replicas: Vec<Secret>,
     /// SQLite: the database file.
     pub path: Option<PathBuf>,
     pub user: Option<String>,
@@ -59,6 +62,21 @@ pub(crate) struct SourceSettings {
     /// The priority of tables on this source that set none. Higher is preferred.
     #[serde(default)]
     pub priority: i32,
+    /// How many statements may run at once, outside jobs. The default is 32.
+    pub max_statements: Option<usize>,
+    /// How many more may wait. The default is 128.
+    pub max_queued: Option<usize>,
+    /// How long one may wait. The default is 10s.
+    pub queue_timeout: Option<Period>,
+    /// How many jobs may run at once, on all workers together. The default is 4.
+    pub max_jobs: Option<usize>,
+    /// Whether callers may submit their own SQL as a job.
+    #[serde(default)]
+    pub raw_sql: bool,
+    /// A raw result is cut at this many rows, with a warning. The default is 10000000.
+    pub max_sql_rows: Option<u64>,
+    /// Raw SQL is refused where the engine expects it to read more rows than this.
+    pub max_scan_rows: Option<u64>,
 }
 
 /// Only what decides which rows a statement reads.

@@ -5,9 +5,11 @@
 mod clickhouse;
 #[cfg(test)]
 mod fixtures;
+mod gate;
 mod hive;
 mod mysql;
 mod progress;
+mod replica;
 mod running;
 mod server_url;
 mod source;

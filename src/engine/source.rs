@@ -1,59 +1,95 @@
-//! A named source: its driver, and the rules that hold whichever engine it is.
+//! A named source: its servers, and the rules that hold whichever engine it is.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
-use futures_util::StreamExt;
+use futures_util::{StreamExt, TryStreamExt};
 use tokio::time::{Instant, timeout_at};
 
-use super::{Batch, Batches, Engine, Statement};
+use super::gate::Gate;
+use super::replica::Replica;
+use super::{Batch, Batches, Statement};
 use crate::config::SourceSettings;
 use crate::error::{Code, Error, Result};
 
 pub(crate) struct Source {
     pub name: String,
     pub settings: SourceSettings,
-    engine: Box<dyn Engine>,
+    /// In the order in which they are tried.
+    replicas: Vec<Replica>,
+    gate: Arc<Gate>,
 }
 
 impl Source {
     /// Does no I/O with the server, so one that is down does not stop the start.
     pub fn open(name: &str, settings: SourceSettings) -> Result<Self> {
-        let engine = super::open(&settings, settings.url.as_ref().map_or("", |url| url.expose()))?;
-        Ok(Self { name: name.to_owned(), settings, engine })
+        let first = settings.url.as_ref().map_or("", |url| url.expose());
+        let urls = [first].into_iter().chain(settings.replicas.iter().map(|url| url.expose()));
+        let replicas = urls.map(|url| super::open(&settings, url).map(Replica::new)).collect::<Result<_>>()?;
+        let gate = Arc::new(Gate {
+            most_running: settings.max_statements.unwrap_or(32).max(1),
+            most_waiting: settings.max_queued.unwrap_or(128),
+            longest_wait: settings.queue_timeout.map_or(Duration::from_secs(10), |period| period.0),
+            state: Mutex::default(),
+        });
+        Ok(Self { name: name.to_owned(), settings, replicas, gate })
     }
 
     /// Runs a statement. Errors name the source.
     pub fn run(self: &Arc<Self>, statement: Statement) -> Batches {
-        let source = self.clone();
-        let limit = self.settings.query_timeout.filter(|_| !statement.is_job);
-        let mut batches = self.engine.run(statement);
-        let timed = async_stream::try_stream! {
-            let began = Instant::now();
-            while let Some(batch) = match limit {
-                None => batches.next().await,
-                Some(limit) => timeout_at(began + limit.0, batches.next()).await.map_err(|_| {
-                    Error::new(Code::Timeout, format!("the statement ran for more than {limit} (query_timeout)"))
-                })?,
-            } {
-                yield batch?;
+        let (source, name) = (self.clone(), self.name.clone());
+        let batches = async_stream::try_stream! {
+            // Jobs have a limit of their own.
+            let _pass = if statement.is_job { None } else { Some(source.gate.enter(&statement.caller).await?) };
+            let began = (!statement.is_job).then(Instant::now);
+            let (mut next, mut rest) = source.in_time(began, source.begin(statement)).await?;
+            while let Some(batch) = next {
+                yield batch;
+                next = source.in_time(began, rest.try_next()).await?;
             }
         };
-        timed
-            .map(move |batch: Result<Batch>| batch.map_err(|error| error.within(format!("source {}", source.name))))
-            .boxed()
+        batches.map_err(move |error: Error| error.of_source(&name)).boxed()
     }
 
     /// Runs a statement whose result is small, and returns it as one batch.
     pub async fn fetch(self: &Arc<Self>, statement: Statement) -> Result<Batch> {
         let (mut batches, mut whole) = (self.run(statement), Batch::default());
-        while let Some(batch) = batches.next().await {
-            whole.append(batch?);
+        while let Some(batch) = batches.try_next().await? {
+            whole.append(batch);
         }
         Ok(whole)
     }
 
-    /// See [`Engine::cancel`].
+    /// See [`Engine::cancel`](super::Engine::cancel). A handle means nothing to the servers that did not give it.
     pub async fn cancel(&self, handle: &str) -> Result<()> {
-        self.engine.cancel(handle).await
+        let tries = self.replicas.iter().map(|replica| replica.engine.cancel(handle));
+        futures_util::future::join_all(tries).await.into_iter().reduce(Result::or).unwrap_or(Ok(()))
+    }
+
+    /// How many statements are running, and how many are waiting.
+    pub fn load(&self) -> (usize, usize) {
+        self.gate.load()
+    }
+
+    /// Whether each of its servers was unreachable when last tried.
+    pub fn is_down(&self) -> bool {
+        self.replicas.iter().all(Replica::is_down)
+    }
+
+    async fn begin(&self, statement: Statement) -> Result<(Option<Batch>, Batches)> {
+        let (last, others) = self.replicas.split_last().ok_or_else(|| Error::internal("no server"))?;
+        for replica in others {
+            match replica.begin(statement.clone()).await {
+                Err(error) if error.code() == Code::EngineUnavailable => {}
+                begun => return begun,
+            }
+        }
+        last.begin(statement).await
+    }
+
+    async fn in_time<T>(&self, began: Option<Instant>, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let (Some(began), Some(limit)) = (began, self.settings.query_timeout) else { return work.await };
+        let late = |_| Error::new(Code::Timeout, format!("the statement ran for more than {limit} (query_timeout)"));
+        timeout_at(began + limit.0, work).await.map_err(late)?
     }
 }

@@ -9,6 +9,7 @@ use crate::view::{DimensionId, MetricId, Place, TableId, View};
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum PassedOver {
     LacksMetric,
+    LacksOwnRows,
     LacksDimension(DimensionId),
     TooCoarse(Granularity),
     SplitsGranule { boundary: i64 },
@@ -21,6 +22,7 @@ impl PassedOver {
     pub fn describe(&self, view: &View, zone: &Zone) -> String {
         match self {
             Self::LacksMetric => "lacks the metric".to_owned(),
+            Self::LacksOwnRows => "has no source, `from` and `time` of its own".to_owned(),
             Self::LacksDimension(dimension) => format!("lacks the dimension {}", view[*dimension].name),
             Self::TooCoarse(granularity) => format!("has granules of {granularity}, longer than the buckets"),
             Self::SplitsGranule { boundary } => {
@@ -34,7 +36,7 @@ impl PassedOver {
 }
 
 pub(super) struct Fit<'a> {
-    pub metric: MetricId,
+    pub metric: Option<MetricId>,
     /// Best first.
     pub holders: Vec<Holder<'a>>,
     pub unfit: Vec<(TableId, PassedOver)>,
@@ -47,39 +49,35 @@ impl<'a> Fit<'a> {
 }
 
 impl<'a> Router<'a> {
-    pub(super) fn fit(&self, metric: MetricId, interval: Span) -> Result<Fit<'a>> {
-        let view = self.view;
-        let (mut fit, mut unfit) = (Vec::new(), Vec::new());
-        for table in view.table_ids() {
-            let place = view[table].measures.get(&metric).map(|measure| &*measure.place);
-            match place.ok_or(PassedOver::LacksMetric).and_then(|it| self.judge(table, it, interval).map(|()| it)) {
-                Ok(place) => fit.push((table, place)),
-                Err(reason) => unfit.push((table, reason)),
-            }
+    /// One for each stored metric that these are made of or, with none, one for the tables' own rows.
+    pub(super) fn fits(&self, metrics: &[MetricId], interval: Span) -> Result<Vec<Fit<'a>>> {
+        if metrics.is_empty() {
+            return Ok(vec![self.fit(None, interval)?]);
         }
-        if fit.is_empty() {
-            return Err(self.no_table(&view[metric].name, &unfit));
-        }
-        let holder = |(table, place): (TableId, &'a Place)| {
-            Holder { table, granules: &place.granules, span: self.held(table, place, Some(metric)) }
-        };
-        Ok(Fit { metric, holders: self.ranked(fit).into_iter().map(holder).collect(), unfit })
+        let bases = metrics.iter().flat_map(|&metric| &self.view[metric].bases);
+        bases.map(|&base| self.fit(Some(base), interval)).collect()
     }
 
-    /// The tables whose own rows have the dimensions, best first, each with what it holds.
-    pub fn tables_with_dimensions(&self, what: &str) -> Result<Vec<(TableId, Span)>> {
+    pub(super) fn fit(&self, metric: Option<MetricId>, interval: Span) -> Result<Fit<'a>> {
+        let view = self.view;
         let (mut fit, mut unfit) = (Vec::new(), Vec::new());
-        for table in self.view.table_ids().filter(|&table| self.view[table].from.is_some()) {
-            let Some(place) = self.view[table].place.as_deref() else { continue };
-            match self.judge(table, place, Span::ALL) {
-                Ok(()) => fit.push((table, place)),
-                Err(reason) => unfit.push((table, reason)),
+        for (id, table) in view.table_ids().zip(&view.tables) {
+            let place = match metric {
+                Some(metric) => table.measures.get(&metric).map(|it| &*it.place).ok_or(PassedOver::LacksMetric),
+                None => table.from.as_ref().and(table.place.as_deref()).ok_or(PassedOver::LacksOwnRows),
+            };
+            match place.and_then(|place| self.judge(id, place, interval).map(|()| place)) {
+                Ok(place) => fit.push((id, place)),
+                Err(reason) => unfit.push((id, reason)),
             }
         }
         if fit.is_empty() {
-            return Err(self.no_table(what, &unfit));
+            return Err(self.no_table(metric.map_or("these values", |metric| &view[metric].name), &unfit));
         }
-        Ok(self.ranked(fit).into_iter().map(|(table, place)| (table, self.held(table, place, None))).collect())
+        let holder = |(table, place): (TableId, &'a Place)| {
+            Holder { table, granules: &place.granules, span: self.held(table, place, metric) }
+        };
+        Ok(Fit { metric, holders: self.ranked(fit).into_iter().map(holder).collect(), unfit })
     }
 
     /// What a table holds of one metric or, with none named, of any.
@@ -130,7 +128,7 @@ impl<'a> Router<'a> {
             format!("{} {}", self.view[*table].name, reason.describe(self.view, zone))
         };
         let reasons = unfit.iter().map(reason).reduce(|all, next| format!("{all}; {next}"));
-        let reasons = reasons.unwrap_or_else(|| "the view has none with a `from`".to_owned());
+        let reasons = reasons.unwrap_or_else(|| "the view has none".to_owned());
         Error::new(Code::NoTable, format!("no table can answer for {what}: {reasons}"))
     }
 }

@@ -9,7 +9,9 @@ use crate::view::MetricId;
 impl<'a> Router<'a> {
     /// The end of the newest whole bucket, or granule, that some fit table holds for each of the metrics.
     pub fn latest(&self, metrics: &[MetricId]) -> Result<i64> {
-        let fits = self.fits(metrics, Span::new(self.now, self.now))?;
+        // The interval is not known yet, so the buckets around now stand in for it.
+        let near = self.buckets.map_or(Span::ALL, |grid| Span::new(grid.back(self.now, 3), grid.next(self.now)));
+        let fits = self.fits(metrics, near)?;
         let newest = |fit: &Fit<'_>, limit: i64| {
             let ends = fit.holders.iter().filter_map(|holder| {
                 let is_forecast = self.view[holder.table].holding.is_forecast(self.now);
@@ -31,10 +33,7 @@ impl<'a> Router<'a> {
     pub fn finest_granules(&self, metrics: &[MetricId], interval: Span) -> Result<Option<&'a Grid>> {
         let length = |grid: &&Grid| grid.granularity.seconds();
         let finest = |fit: &Fit<'a>| fit.holders.iter().map(|holder| holder.granules).min_by_key(length);
-        Ok(self.fits(metrics, interval)?.iter().filter_map(finest).max_by_key(length))
-    }
-
-    fn fits(&self, metrics: &[MetricId], interval: Span) -> Result<Vec<Fit<'a>>> {
-        metrics.iter().flat_map(|&metric| &self.view[metric].bases).map(|&base| self.fit(base, interval)).collect()
+        let fits = self.fits(metrics, interval)?;
+        Ok(fits.iter().filter_map(finest).max_by_key(length))
     }
 }

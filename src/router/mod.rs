@@ -22,7 +22,7 @@ pub(crate) use fit::PassedOver;
 pub use ranking::{Candidate, DefaultRanking, Ranking};
 
 use crate::error::Result;
-use crate::time::{Grid, LATEST, Span, Spans};
+use crate::time::{DAY, Grid, LATEST, Span, Spans};
 use crate::view::{DimensionId, MetricId, TableId, View};
 
 /// Tables whose granules never line up would go on cutting each other.
@@ -47,7 +47,6 @@ pub(crate) struct Router<'a> {
 /// How one metric of a query is read.
 #[derive(Clone, Debug)]
 pub(crate) struct Routing {
-    pub metric: MetricId,
     /// One for each stored metric that it is made of. All cover the same time.
     pub routes: Vec<Route>,
     /// The time that is read, up to the present second where that is in a running granule.
@@ -64,7 +63,8 @@ pub(crate) struct Routing {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Route {
-    pub metric: MetricId,
+    /// None where only dimensions are read.
+    pub metric: Option<MetricId>,
     pub stretches: Vec<Stretch>,
     /// Each table that could serve all that time alone, best first.
     alone: Vec<Stretch>,
@@ -83,9 +83,25 @@ pub(crate) struct Stretch {
 
 impl Router<'_> {
     pub fn route(&self, metric: MetricId, interval: Span) -> Result<Routing> {
-        let bases = &self.view[metric].bases;
-        let fits = bases.iter().map(|&base| self.fit(base, interval)).collect::<Result<Vec<_>>>()?;
-        let (wanted, horizon) = self.readable(&fits, interval);
+        Ok(self.share(&self.fits(&[metric], interval)?, interval))
+    }
+
+    /// Routes the dimensions' values. With no interval they come from the best table that holds any time: from the
+    /// newest week of one that has a `period`, and from all of any other.
+    pub fn route_values(&self, interval: Option<Span>) -> Result<Routing> {
+        let mut fit = self.fit(None, Span::ALL)?;
+        let interval = interval.unwrap_or_else(|| {
+            fit.holders.retain(|holder| !holder.span.is_empty());
+            fit.holders.truncate(1);
+            let Some(best) = fit.holders.first() else { return Span::new(self.now - 7 * DAY, self.now) };
+            let week = Span::new(best.granules.floor(best.span.end - 7 * DAY), best.span.end);
+            if self.view[best.table].holding.has_period() { best.span.intersect(week) } else { best.span }
+        });
+        Ok(self.share(&[fit], interval))
+    }
+
+    fn share(&self, fits: &[Fit<'_>], interval: Span) -> Routing {
+        let (wanted, horizon) = self.readable(fits, interval);
         let present = (wanted.end == self.now + 1).then_some(wanted.end);
         let mut covered = Spans::from(wanted);
         let mut assigned = Vec::new();
@@ -104,7 +120,8 @@ impl Router<'_> {
         let last = self.buckets.map_or(LATEST, |buckets| buckets.ceil(interval.end));
         let route = |(fit, assigned): (&Fit<'_>, Vec<(TableId, Span)>)| {
             let stretch = |(table, span): (TableId, Span)| {
-                let end = self.view[table].measures[&fit.metric].place.granules.ceil(span.end);
+                let holder = fit.holders.iter().find(|holder| holder.table == table);
+                let end = holder.map_or(span.end, |holder| holder.granules.ceil(span.end));
                 Stretch { table, span: Span::new(span.start, end.min(last)), elapsed: span.end.min(last) }
             };
             let whole = covered.iter().next().filter(|span| Some(span.end) == covered.end());
@@ -119,15 +136,14 @@ impl Router<'_> {
         };
         let is_running = present.is_some() && horizon == wanted.end && covered.end() == present;
         let running_end = |fit: &Fit<'_>| fit.holding(self.now).map(|holder| holder.granules.next(self.now)).min();
-        Ok(Routing {
-            metric,
+        Routing {
             routes: fits.iter().zip(assigned).map(route).collect(),
             missing: Spans::from(wanted.before(interval.end).before(self.now)).without(&covered),
             skipped: Some(interval.before(wanted.start)).filter(|span| !span.is_empty()),
             added: Some(Span::new(interval.end, wanted.end)).filter(|&span| !is_running && covered.overlaps(span)),
             running_until: fits.iter().filter_map(running_end).max().filter(|_| is_running),
             covered: covered.intersect(&Span::ALL.before(last).into()),
-        })
+        }
     }
 
     /// The interval with each end on a granule boundary and no later than the horizon; and that horizon, which is
@@ -155,11 +171,12 @@ impl Router<'_> {
         let holders: Vec<Holder<'_>> = holders.filter(|holder| !holder.span.is_empty()).collect();
         let Some(first) = allowed.iter().next() else { return Vec::new() };
         let span = Span::new(first.start, allowed.end().unwrap_or(first.end));
-        let is_whole = holders.iter().any(|holder| self.view[holder.table].measures[&fit.metric].whole);
+        let is_whole = |metric| holders.iter().any(|holder| self.view[holder.table].measures[&metric].whole);
+        let merges = fit.metric.is_none_or(|metric| self.view[metric].merge.is_some());
         match holders.first() {
             Some(best) if best.span == span => vec![(best.table, span)],
-            _ if is_whole => assign::between_buckets(&holders, span, None, present),
-            _ if self.view[fit.metric].merge.is_some() => assign::anywhere(&holders, span, present),
+            _ if fit.metric.is_some_and(is_whole) => assign::between_buckets(&holders, span, None, present),
+            _ if merges => assign::anywhere(&holders, span, present),
             _ => assign::between_buckets(&holders, span, self.buckets.map(|grid| (grid, interval)), present),
         }
     }

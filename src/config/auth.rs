@@ -1,0 +1,67 @@
+//! Who may call, and what they may do.
+
+use std::path::PathBuf;
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Secret;
+
+/// With this, every route that returns data or metadata needs `Authorization: Bearer`.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct AuthSettings {
+    #[serde(default)]
+    pub keys: Vec<KeySettings>,
+    pub jwt: Option<JwtSettings>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct KeySettings {
+    /// Shown in logs. Jobs belong to it, so two keys with one name share their jobs.
+    pub name: String,
+    /// The key itself, or `sha256:` and its SHA-256 in hexadecimal.
+    pub key: Secret,
+    /// The topics that it may use. Left out, it has them all.
+    pub topics: Option<Vec<String>>,
+    /// The values that views' `restrict` looks for.
+    #[serde(default)]
+    pub attributes: IndexMap<String, Vec<String>>,
+    #[serde(default)]
+    pub allow: Vec<Permission>,
+    /// The most requests a second. A burst of one second's worth passes.
+    pub rate: Option<f64>,
+}
+
+/// Accepts JSON Web Tokens. `sub` names the caller, and every claim is an attribute.
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct JwtSettings {
+    /// For tokens signed with HMAC.
+    pub secret: Option<Secret>,
+    /// The URL or file of the issuer's public keys.
+    pub jwks: Option<PathBuf>,
+    /// What `iss` must be.
+    pub issuer: String,
+    /// What `aud` must hold.
+    pub audience: String,
+    /// The claim that lists the caller's topics. A token without it has them all. The default is `topics`.
+    pub topics_claim: Option<String>,
+    /// The claim that lists the caller's permissions. Left out, tokens have none.
+    pub allow_claim: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Permission {
+    /// Submit raw SQL. This includes `debug`.
+    Sql,
+    /// Purge, reload and read /metrics. This includes `debug`.
+    Admin,
+    /// See SQL text and engines' messages.
+    Debug,
+    /// See every row, whatever `restrict` says.
+    Unrestricted,
+}
