@@ -81,7 +81,14 @@ pub struct Error {
 impl Error {
     /// An error whose `detail` names the cause.
     pub fn new(code: Code, detail: impl Into<String>) -> Self {
-        Self { code, status: code.facts().1, detail: detail.into(), pointer: None, engine_message: None, source_name: None }
+        Self {
+            code,
+            status: code.facts().1,
+            detail: detail.into(),
+            pointer: None,
+            engine_message: None,
+            source_name: None,
+        }
     }
 
     /// What kind of error this is.

@@ -16,8 +16,8 @@ use async_trait::async_trait;
 
 pub(crate) use dialect::dialect_of;
 pub(crate) use formulas::compute;
-pub use part::Part;
 pub(crate) use part::Cut;
+pub use part::Part;
 pub(crate) use probe::Which;
 pub(crate) use sql::SqlCalculator;
 

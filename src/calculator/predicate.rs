@@ -90,7 +90,9 @@ impl<N> FilterWriter<'_, N> {
                 return self.dialect.matches(&self.dialect.exact_text(&subject.sql), pattern).map(Predicate);
             }
             Test::In(values) => return Ok(self.one_of(subject, values, narrows)),
-            Test::Compare(Comparison::Eq, value) => return Ok(self.one_of(subject, std::slice::from_ref(value), narrows)),
+            Test::Compare(Comparison::Eq, value) => {
+                return Ok(self.one_of(subject, std::slice::from_ref(value), narrows));
+            }
             Test::Compare(Comparison::Gt, value) => (">", value),
             Test::Compare(Comparison::Ge, value) => (">=", value),
             Test::Compare(Comparison::Lt, value) => ("<", value),
@@ -106,7 +108,8 @@ impl<N> FilterWriter<'_, N> {
             (DataType::Any, Scalar::Text(_)) => is_word(value) || !self.dialect.reads_text_as_number(),
             (kind, _) => kind == DataType::String,
         };
-        let (texts, others): (Vec<_>, Vec<_>) = values.iter().filter(|it| **it != Scalar::Null).partition(is_exact_text);
+        let (texts, others): (Vec<_>, Vec<_>) =
+            values.iter().filter(|it| **it != Scalar::Null).partition(is_exact_text);
         let literals = |values: &[&Scalar]| values.iter().map(|value| self.literal(value)).collect::<Vec<_>>();
         let among = |sql: &str, literals: &[String]| match literals {
             [only] => Predicate::compare(sql, "=", only),

@@ -106,7 +106,8 @@ mod tests {
 
     #[test]
     fn a_pattern_keeps_its_meaning_when_it_is_spelt_out() {
-        let pieces = ["a", "É", ".", r"\d", r"\W", "(?i)k", "^", "$", "(a|b)", "[^a]", "*", "+", "{2}", "|", "(?m)", " "];
+        let pieces =
+            ["a", "É", ".", r"\d", r"\W", "(?i)k", "^", "$", "(a|b)", "[^a]", "*", "+", "{2}", "|", "(?m)", " "];
         let mut random = fastrand::Rng::with_seed(3);
         for _ in 0..500 {
             let typed: String = (0..random.usize(0..5)).filter_map(|_| random.choice(pieces)).collect();

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use futures_util::TryStreamExt;
 
+use super::Part;
 use super::dialect::{Dialect, dialect_of};
 use super::statement::{Writer, aliases};
-use super::Part;
 use crate::engine::{Batch, Source, Statement};
 use crate::error::{Code, Error, Result};
 use crate::frame::{Column, Frame};

@@ -104,7 +104,10 @@ impl Writer<'_> {
     fn dimension(&self, id: &DimensionId) -> Subject {
         let dimension = &self.part.view[*id];
         let own = self.part.stored().dimensions.get(id).and_then(Option::as_ref);
-        Subject { sql: own.map_or_else(|| self.dialect.name(&dimension.name), |sql| format!("({sql})")), kind: dimension.kind }
+        Subject {
+            sql: own.map_or_else(|| self.dialect.name(&dimension.name), |sql| format!("({sql})")),
+            kind: dimension.kind,
+        }
     }
 
     /// A metric's value as the proxy will see it.
@@ -130,7 +133,8 @@ impl Writer<'_> {
         let (keys, kinds) = (1 + self.part.groups.len(), self.part.columns().map(|it| it.1).collect::<Vec<_>>());
         let ties = (usize::from(self.part.buckets.is_none() && keys > 1)..keys).map(|key| (key, Direction::Ascending));
         let mut seen = vec![false; aliases.len()];
-        let orders = cut.orders.iter().copied().chain(ties).filter(|(key, _)| !std::mem::replace(&mut seen[*key], true));
+        let orders =
+            cut.orders.iter().copied().chain(ties).filter(|(key, _)| !std::mem::replace(&mut seen[*key], true));
         listed(orders.map(|(key, direction)| {
             let sql = if key < keys { aliases[key].clone() } else { self.settled(&aliases[key], kinds[key]) };
             self.dialect.nulls_last(&sql, if direction == Direction::Ascending { "ASC" } else { "DESC" })

@@ -14,9 +14,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 pub(crate) use auth::{AuthSettings, JwtSettings, Permission};
-pub(crate) use sections::{AnalysisQlSettings, CacheSettings, CorsSettings, JobSettings, LogFormat, S3Settings, TlsSettings};
 pub(crate) use limits::Limits;
 pub(crate) use scalars::{Parsed, Period, Secret, Size};
+pub(crate) use sections::{
+    AnalysisQlSettings, CacheSettings, CorsSettings, JobSettings, LogFormat, S3Settings, TlsSettings,
+};
 pub(crate) use source::{EngineKind, SourceSettings};
 pub(crate) use yaml::{Document, Fault, read_text};
 
@@ -93,7 +95,9 @@ impl Config {
         let unset = document.expand(&|name| std::env::var(name).ok()).err();
         let mut settings: Settings = match (document.read(), unset) {
             (Ok(settings), None) => settings,
-            (read, unset) => return Err([unset, read.err()].into_iter().flatten().flatten().collect::<Vec<_>>().into()),
+            (read, unset) => {
+                return Err([unset, read.err()].into_iter().flatten().flatten().collect::<Vec<_>>().into());
+            }
         };
         if !(1..=Limits::DEEPEST_FILTER).contains(&settings.limits.filter_depth) {
             let message = format!("filter_depth must be from 1 to {}", Limits::DEEPEST_FILTER);

@@ -74,8 +74,10 @@ impl<'a> Router<'a> {
         if fit.is_empty() {
             return Err(self.no_table(metric.map_or("these values", |metric| &view[metric].name), &unfit));
         }
-        let holder = |(table, place): (TableId, &'a Place)| {
-            Holder { table, granules: &place.granules, span: self.held(table, place, metric) }
+        let holder = |(table, place): (TableId, &'a Place)| Holder {
+            table,
+            granules: &place.granules,
+            span: self.held(table, place, metric),
         };
         Ok(Fit { metric, holders: self.ranked(fit).into_iter().map(holder).collect(), unfit })
     }

@@ -125,7 +125,8 @@ impl Router<'_> {
                 Stretch { table, span: Span::new(span.start, end.min(last)), elapsed: span.end.min(last) }
             };
             let whole = covered.iter().next().filter(|span| Some(span.end) == covered.end());
-            let serves = |holder: &Holder<'_>| Some((holder.table, whole.filter(|&it| holder.inside(it, present) == it)?));
+            let serves =
+                |holder: &Holder<'_>| Some((holder.table, whole.filter(|&it| holder.inside(it, present) == it)?));
             Route {
                 metric: fit.metric,
                 stretches: assigned.into_iter().map(stretch).collect(),

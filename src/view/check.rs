@@ -106,7 +106,10 @@ impl Checker<'_> {
             (self.definition.settings.dimensions.contains_key(name), "a dimension has this name too"),
             (kind == DataType::String, "a metric is a float, an integer, floats or any"),
             (kind == DataType::Floats && merge.is_some(), "floats cannot merge"),
-            (formula.is_some() && merge.is_some(), "a formula has no `merge`: its parts merge, and then it is computed"),
+            (
+                formula.is_some() && merge.is_some(),
+                "a formula has no `merge`: its parts merge, and then it is computed",
+            ),
             (formula.is_some() && kind != DataType::Float, "a formula is computed in floating point, so it is a float"),
         ];
         for (_, why) in refusals.into_iter().filter(|(applies, _)| *applies) {
@@ -126,7 +129,8 @@ impl Checker<'_> {
                 found => found.map_err(|error| error.to_string()),
             };
             let formula = text.parse::<Formula<String>>().and_then(|formula| formula.try_map(resolve));
-            let formula = formula.and_then(|it| it.metrics().next().map(|_| it.clone()).ok_or("it names no metric".into()));
+            let formula =
+                formula.and_then(|it| it.metrics().next().map(|_| it.clone()).ok_or("it names no metric".into()));
             let formula = formula.map_err(|cause| format!("the formula of {name}: {cause}"));
             view.metrics[place].formula = self.accept(&["metrics", name, "formula"], formula);
         }

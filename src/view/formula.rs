@@ -117,7 +117,11 @@ fn tokens(text: &str) -> Result<Vec<&str>, String> {
             .expect("the pattern is valid")
     });
     let tokens: Vec<&str> = TOKEN.find_iter(text).map(|token| token.as_str()).take(MOST_TOKENS + 1).collect();
-    if tokens.len() > MOST_TOKENS { Err(format!("it may have {MOST_TOKENS} names, numbers and signs")) } else { Ok(tokens) }
+    if tokens.len() > MOST_TOKENS {
+        Err(format!("it may have {MOST_TOKENS} names, numbers and signs"))
+    } else {
+        Ok(tokens)
+    }
 }
 
 struct Parser<'a> {

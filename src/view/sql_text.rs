@@ -41,7 +41,8 @@ fn special(sql: &str, engine: EngineKind) -> Option<Token<'_>> {
         [b'-', b'-', ..] => Token::Comment(line()),
         [b'#', ..] if is_mysql || engine == EngineKind::Clickhouse => Token::Comment(line()),
         [mark @ (b'\'' | b'"' | b'`'), rest @ ..] => {
-            let has_escapes = *mark != b'`' && (is_mysql || matches!(engine, EngineKind::Clickhouse | EngineKind::Hive));
+            let has_escapes =
+                *mark != b'`' && (is_mysql || matches!(engine, EngineKind::Clickhouse | EngineKind::Hive));
             let mut is_escaped = false;
             let end = rest.iter().position(|byte| {
                 let is_end = byte == mark && !is_escaped;

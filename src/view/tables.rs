@@ -132,7 +132,10 @@ impl<'a> Checker<'a> {
         let mut fixed = |key, moment: &Option<Parsed<Moment>>| {
             let moment = &moment.as_ref()?.0;
             if !moment.is_fixed() {
-                self.fault(&["tables", name, key], format!("{key} is a fixed time; `period` and `delay` follow the clock"));
+                self.fault(
+                    &["tables", name, key],
+                    format!("{key} is a fixed time; `period` and `delay` follow the clock"),
+                );
             }
             Some(moment.resolve(Edge::Start, &Anchors { now: 0, latest: 0, zone, week_start: draft.view.week_start }))
         };

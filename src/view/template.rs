@@ -141,7 +141,10 @@ mod tests {
     fn faults_have_a_line_and_a_suggestion() {
         let fault = |text| Template::parse(text, EngineKind::Sqlite).unwrap_err();
         assert_eq!(fault("a\n$WHER"), (Some(2), r#"unknown variable "$WHER"; did you mean "$WHERE"?"#.to_owned()));
-        assert_eq!(fault("{{ colums }}"), (Some(1), r#"unknown variable "colums"; did you mean "columns"?"#.to_owned()));
+        assert_eq!(
+            fault("{{ colums }}"),
+            (Some(1), r#"unknown variable "colums"; did you mean "columns"?"#.to_owned())
+        );
         assert!(fault("SELECT $COLUMNS, 1 AS $METRIC FROM t -- WHERE $WHERE").1.contains("must use {{ where }}"));
         assert_eq!(fault("\n\n{% if %}").0, Some(3));
     }

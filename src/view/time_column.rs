@@ -43,12 +43,16 @@ impl TimeColumn {
         if granularity.seconds() % resolution.seconds() != 0 && resolution.unit > granularity.unit {
             return Err(format!("the column tells time to {resolution}, so it cannot have granules of {granularity}"));
         }
-        let mut partitions: Vec<_> = settings.partitions.iter().map(|(name, it)| (name.clone(), it.0.clone())).collect();
+        let mut partitions: Vec<_> =
+            settings.partitions.iter().map(|(name, it)| (name.clone(), it.0.clone())).collect();
         partitions.sort_by_key(|(_, format)| (*format.places().start(), *format.places().end()));
         let mut unspelt = 0;
         for (name, format) in &partitions {
             if *format.places().start() > unspelt {
-                return Err(format!("the partition {} needs others that spell the larger units, from %Y", quoted(name)));
+                return Err(format!(
+                    "the partition {} needs others that spell the larger units, from %Y",
+                    quoted(name)
+                ));
             }
             unspelt = unspelt.max(format.places().end() + 1);
         }

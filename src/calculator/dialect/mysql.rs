@@ -42,7 +42,9 @@ impl Dialect for MySql {
 
     /// As when a `latin1` column meets Chinese, or a `DATE` column meets a word.
     fn refuses_narrowing(&self, message: &str) -> bool {
-        ["Illegal mix of collations", "Conversion from collation", "Incorrect DATE"].iter().any(|it| message.contains(it))
+        ["Illegal mix of collations", "Conversion from collation", "Incorrect DATE"]
+            .iter()
+            .any(|it| message.contains(it))
     }
 
     fn reads_text_as_number(&self) -> bool {

@@ -80,7 +80,8 @@ impl Node {
                     _ => (anchor_id, Content::Quoted(value.into_owned())),
                 },
                 Event::Alias { anchor_id, .. } => {
-                    let named = anchors.get(&anchor_id).ok_or((line, "an alias is inside its own anchor".to_owned()))?;
+                    let named =
+                        anchors.get(&anchor_id).ok_or((line, "an alias is inside its own anchor".to_owned()))?;
                     let (nodes, depth) = named.extent();
                     copied += nodes;
                     if copied > MOST_COPIED_NODES || open.len() + depth > DEEPEST {
