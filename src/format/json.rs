@@ -87,17 +87,17 @@ impl Warning {
 }
 
 /// Writes rows as flat objects.
-pub(crate) struct RowWriter<'a> {
+pub(crate) struct RowWriter {
     /// For each column: what comes before its value, and whether it holds instants.
     keys: Vec<(Vec<u8>, bool)>,
-    zone: &'a Zone,
+    zone: Zone,
     /// Rows mostly come in order of time, so the last instant's text is kept.
     last_time: (i64, Vec<u8>),
     has_written: bool,
 }
 
-impl<'a> RowWriter<'a> {
-    pub fn new(headings: &[Heading], zone: &'a Zone) -> Self {
+impl RowWriter {
+    pub fn new(headings: &[Heading], zone: &Zone) -> Self {
         let key = |(place, heading): (usize, &Heading)| {
             let mut key = vec![if place == 0 { b'{' } else { b',' }];
             write(&heading.name, &mut key);
@@ -105,7 +105,7 @@ impl<'a> RowWriter<'a> {
             (key, heading.kind == ColumnType::Time)
         };
         let keys = headings.iter().enumerate().map(key).collect();
-        Self { keys, zone, last_time: (i64::MIN, Vec::new()), has_written: false }
+        Self { keys, zone: zone.clone(), last_time: (i64::MIN, Vec::new()), has_written: false }
     }
 
     /// Continues the list that earlier calls began.
@@ -115,6 +115,13 @@ impl<'a> RowWriter<'a> {
                 out.push(b',');
             }
             self.write_row(frame, row, out);
+        }
+    }
+
+    pub fn write_lines(&mut self, frame: &Frame, rows: Range<usize>, out: &mut Vec<u8>) {
+        for row in rows {
+            self.write_row(frame, row, out);
+            out.push(b'\n');
         }
     }
 

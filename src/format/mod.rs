@@ -1,7 +1,15 @@
 //! An answer, and the encodings in which it leaves.
 
 mod answer;
+mod csv;
+mod encoder;
 mod json;
+mod kind;
+#[cfg(test)]
+mod tests;
+mod xlsx;
 
 pub use answer::{Answer, Rows, Warning};
 pub(crate) use answer::{ColumnType, Heading, Meta, TableUse, WarningCode};
+pub(crate) use encoder::Encoder;
+pub(crate) use kind::Format;

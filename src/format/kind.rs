@@ -1,0 +1,70 @@
+//! The formats, and the ways of naming one.
+
+use std::path::Path;
+use std::str::FromStr;
+
+use crate::error::{Error, Result, unknown};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Format {
+    #[default]
+    Json,
+    Ndjson,
+    Csv,
+    Xlsx,
+}
+
+impl Format {
+    pub const ALL: [Self; 4] = [Self::Json, Self::Ndjson, Self::Csv, Self::Xlsx];
+
+    /// Also the format's name.
+    pub fn extension(self) -> &'static str {
+        match self {
+            Self::Json => "json",
+            Self::Ndjson => "ndjson",
+            Self::Csv => "csv",
+            Self::Xlsx => "xlsx",
+        }
+    }
+
+    pub fn content_type(self) -> &'static str {
+        match self {
+            Self::Json => "application/json",
+            Self::Ndjson => "application/x-ndjson",
+            Self::Csv => "text/csv; charset=utf-8",
+            Self::Xlsx => "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+        }
+    }
+
+    /// The format that a file's extension names.
+    pub fn of_path(path: &Path) -> Option<Self> {
+        path.extension()?.to_str()?.parse().ok()
+    }
+
+    /// The format that an `Accept` header likes best: the first among equals, and JSON where it names none.
+    pub fn accepted(header: &str) -> Self {
+        let offers = header.rsplit(',').filter_map(|offer| {
+            let mut parts = offer.split(';').map(str::trim);
+            let format = Self::of_media_type(parts.next()?)?;
+            let quality = parts.find_map(|part| part.strip_prefix("q=")?.parse().ok()).unwrap_or(1.0f32);
+            (quality > 0.0).then_some((quality, format))
+        });
+        offers.max_by(|a, b| a.0.total_cmp(&b.0)).map_or(Self::Json, |(_, format)| format)
+    }
+
+    fn of_media_type(media_type: &str) -> Option<Self> {
+        let is_named = |format: &Self| {
+            format.content_type().split(';').next().is_some_and(|own| own.eq_ignore_ascii_case(media_type))
+        };
+        Self::ALL.into_iter().find(is_named)
+    }
+}
+
+impl FromStr for Format {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        let named = Self::ALL.into_iter().find(|format| format.extension().eq_ignore_ascii_case(name.trim()));
+        named.ok_or_else(|| Error::invalid(unknown("format", name, Self::ALL.map(Self::extension))))
+    }
+}

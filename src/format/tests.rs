@@ -1,0 +1,152 @@
+use std::io::{Cursor, Read};
+use std::path::Path;
+
+use super::*;
+use crate::error::Code;
+use crate::frame::{Column, Frame, Value};
+use crate::time::Span;
+
+/// 2020-03-16 08:00 in Shanghai.
+const MORNING: i64 = 1_584_316_800;
+
+fn report() -> Answer {
+    let mut rows = Rows::default();
+    rows.push([Value::Integer(MORNING), Value::Text("中國移動"), Value::Float(2841.5)]);
+    rows.push([Value::Integer(MORNING + 3600), Value::Text("a,\"b\"\nc"), Value::Null]);
+    let mut answer = Answer::from_rows(&["timeBucket", "isp", "speed"], rows).unwrap();
+    answer.zone = "Asia/Shanghai".parse().unwrap();
+    answer.headings[0].kind = ColumnType::Time;
+    (answer.headings[2].alias, answer.headings[2].unit) = (Some("下載速度".into()), Some("Kb/s".into()));
+    answer.totals = Some((vec!["speed".into()], Frame::new([Column::Float(vec![Some(7.25)])])));
+    let warning = Warning::new(WarningCode::PartialCoverage, "no table holds it");
+    answer.meta.warnings = vec![Warning { span: Some(Span::new(MORNING, MORNING + 60)), ..warning }];
+    answer.meta.partial_buckets = vec![MORNING + 3600];
+    answer
+}
+
+fn column_of<'a>(values: impl IntoIterator<Item = Value<'a>>) -> Answer {
+    let mut rows = Rows::default();
+    values.into_iter().for_each(|value| rows.push([value]));
+    Answer::from_rows(&["v"], rows).unwrap()
+}
+
+fn text(answer: &Answer, format: Format) -> String {
+    String::from_utf8(answer.encode(format).unwrap()).unwrap()
+}
+
+fn part(answer: &Answer, name: &str) -> String {
+    let mut book = zip::ZipArchive::new(Cursor::new(answer.encode(Format::Xlsx).unwrap())).unwrap();
+    let mut xml = String::new();
+    book.by_name(&format!("xl/{name}.xml")).unwrap().read_to_string(&mut xml).unwrap();
+    xml
+}
+
+#[track_caller]
+fn assert_holds(xml: &str, pieces: &[&str]) {
+    for piece in pieces {
+        assert!(xml.contains(piece), "{piece} is not in {xml}");
+    }
+}
+
+#[test]
+fn a_format_is_named_by_a_word_a_file_or_a_header() {
+    assert_eq!("XLSX".parse::<Format>().unwrap(), Format::Xlsx);
+    assert_eq!("xls".parse::<Format>().unwrap_err().to_string(), r#"unknown format "xls"; did you mean "xlsx"?"#);
+    assert_eq!(Format::of_path(Path::new("a.b/週報.CSV")), Some(Format::Csv));
+    assert_eq!(Format::of_path(Path::new("csv")), None);
+    for (header, format) in [
+        ("Text/CSV; charset=utf-8", Format::Csv),
+        ("application/x-ndjson, text/csv", Format::Ndjson),
+        ("application/json;q=0.5, text/csv;q=0.9", Format::Csv),
+        ("text/csv;q=0", Format::Json),
+        ("text/html,*/*;q=0.8", Format::Json),
+    ] {
+        assert_eq!(Format::accepted(header), format, "{header}");
+    }
+}
+
+#[test]
+fn csv_has_a_byte_order_mark_and_quotes() {
+    let expected = "\u{feff}timeBucket,isp,speed\r\n2020-03-16T08:00:00+08:00,中國移動,2841.5\r\n\
+                    2020-03-16T09:00:00+08:00,\"a,\"\"b\"\"\nc\",\r\n";
+    assert_eq!(text(&report(), Format::Csv), expected);
+    assert_eq!(text(&column_of([]), Format::Csv), "\u{feff}v\r\n");
+}
+
+#[test]
+fn csv_disarms_formulas_and_leaves_numbers_alone() {
+    let texts = column_of(["=1+1", "\t@SUM(A1)", "-2+3", "＝1", "-", "-1.5", "a=b"].map(Value::Text));
+    let lines = ["'=1+1", "'\t@SUM(A1)", "'-2+3", "'＝1", "-", "-1.5", "a=b"];
+    assert_eq!(text(&texts, Format::Csv).lines().skip(1).collect::<Vec<_>>(), lines);
+    assert!(text(&column_of([Value::Integer(i64::MIN)]), Format::Csv).ends_with("\n-9223372036854775808\r\n"));
+}
+
+#[test]
+fn ndjson_has_the_rows_of_json_one_a_line() {
+    let whole: serde_json::Value = serde_json::from_str(&report().to_json()).unwrap();
+    let lines = text(&report(), Format::Ndjson);
+    let rows: serde_json::Value = lines.lines().map(|line| line.parse::<serde_json::Value>().unwrap()).collect();
+    assert_eq!(rows, whole["rows"]);
+}
+
+#[test]
+fn frames_one_at_a_time_give_the_same_bytes() {
+    let answer = report();
+    for format in [Format::Json, Format::Ndjson, Format::Csv] {
+        let (mut encoder, mut sent) = (Encoder::new(format, &answer, Vec::new()).unwrap(), Vec::new());
+        for rows in [&[][..], &[0], &[], &[1]] {
+            encoder.write(&answer.frame.clone().take(rows)).unwrap();
+            sent.append(encoder.out());
+        }
+        assert!(String::from_utf8_lossy(&sent).contains("09:00:00"), "rows leave before the end");
+        sent.extend(encoder.finish(&answer).unwrap());
+        assert_eq!(sent, answer.encode(format).unwrap(), "{format:?}");
+    }
+}
+
+#[test]
+fn xlsx_has_typed_cells_a_frozen_header_totals_and_warnings() {
+    let cells = ["<t>下載速度 (Kb/s)</t>", "<t>中國移動</t>", "<v>43906.33333333", r#"<c r="C2"><v>2841.5</v>"#];
+    assert_holds(&part(&report(), "worksheets/sheet1"), &cells);
+    assert_holds(&part(&report(), "worksheets/sheet1"), &[r#"state="frozen""#, "timeBucket (Asia/Shanghai)"]);
+    assert_holds(&part(&report(), "styles"), &["yyyy-mm-dd hh:mm:ss"]);
+    assert_holds(&part(&report(), "workbook"), &[r#""Rows""#, r#""Totals""#, r#""Warnings""#]);
+    assert_holds(&part(&report(), "worksheets/sheet2"), &["<v>7.25</v>"]);
+    assert_holds(&part(&report(), "sharedStrings"), &["partial_coverage", "no table holds it", "partial_bucket"]);
+}
+
+#[test]
+fn xlsx_keeps_as_text_what_a_spreadsheet_would_change() {
+    let sheet = |values: &[Value<'_>]| part(&column_of(values.iter().copied()), "worksheets/sheet1");
+    assert_holds(&sheet(&[Value::Text("=1+1"), Value::Text("007")]), &["<t>=1+1</t>", "<t>007</t>"]);
+    let integers = [999_999_999_999_999, -1_000_000_000_000_001].map(Value::Integer);
+    assert_holds(&sheet(&integers), &["<v>999999999999999</v>", "<t>-1000000000000001</t>"]);
+    let decimals = ["-12.500000000000000000", "12345678901234.56"].map(Value::Decimal);
+    assert_holds(&sheet(&decimals), &["<v>-12.5</v>", "<t>12345678901234.56</t>"]);
+}
+
+#[test]
+fn xlsx_tells_a_repeated_hour_apart_and_has_no_dates_before_1900() {
+    let mut answer = column_of([1_383_454_800, 1_383_458_400, -3_000_000_000].map(Value::Integer));
+    (answer.headings[0].kind, answer.zone) = (ColumnType::Time, "America/New_York".parse().unwrap());
+    assert_holds(&part(&answer, "styles"), &["-04:00", "-05:00"]);
+    assert_holds(&part(&answer, "worksheets/sheet1"), &["<t>1874-12-07T"]);
+}
+
+#[test]
+fn xlsx_cuts_a_long_cell_between_characters_and_says_so() {
+    let long = "😀".repeat(20_000);
+    let answer = column_of([Value::Text(&long)]);
+    assert_eq!(part(&answer, "worksheets/sheet1").matches('😀').count(), 16_383);
+    assert_holds(&part(&answer, "sharedStrings"), &["truncated", "was cut in 1 of the cells"]);
+    assert!(!part(&column_of([Value::Text(&"a".repeat(32_767))]), "workbook").contains("Warnings"));
+}
+
+#[test]
+fn xlsx_refuses_more_rows_than_a_sheet_holds() {
+    let mut encoder = Encoder::new(Format::Xlsx, &column_of([]), Vec::new()).unwrap();
+    encoder.write(&Frame::new([Column::Null(1_048_575)])).unwrap();
+    let error = encoder.write(&Frame::new([Column::Null(1)])).unwrap_err();
+    assert_eq!(error.code(), Code::LimitExceeded);
+    assert_eq!(error.to_string(), "too many rows for XLSX: a sheet holds 1048575; ask for CSV or NDJSON");
+}
