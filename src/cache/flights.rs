@@ -18,21 +18,17 @@ impl<K, T> Default for Flights<K, T> {
 }
 
 impl<K: Clone + Eq + Hash + Send + 'static, T: Clone + Send + Sync + 'static> Flights<K, T> {
-    /// Joins the work that runs under `key`, or begins `work`, and says whether it began it.
+    /// Joins the work that runs under `key`, or begins `work`.
     /// The work is dropped, and so cancelled, when the last of those who wait for it is.
-    pub fn join(
-        &self,
-        key: K,
-        work: impl Future<Output = T> + Send + 'static,
-    ) -> (Shared<BoxFuture<'static, T>>, bool) {
+    pub fn join(&self, key: K, work: impl Future<Output = T> + Send + 'static) -> Shared<BoxFuture<'static, T>> {
         let mut running = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(shared) = running.get(&key).and_then(WeakShared::upgrade) {
-            return (shared, false);
+            return shared;
         }
         let landing = Landing { running: self.0.clone(), key: key.clone() };
         let shared = work.inspect(move |_| drop(landing)).boxed().shared();
         running.extend(shared.downgrade().map(|weak| (key, weak)));
-        (shared, true)
+        shared
     }
 }
 
@@ -56,14 +52,13 @@ mod tests {
     async fn work_is_dropped_only_when_the_last_caller_leaves() {
         let flights = Flights::default();
         let (sender, receiver) = tokio::sync::oneshot::channel::<u8>();
-        let (first, began) = flights.join("key", receiver.map(Result::ok));
-        let (second, began_again) = flights.join("key", async { None });
-        assert_eq!((began, began_again), (true, false));
+        let first = flights.join("key", receiver.map(Result::ok));
+        let second = flights.join("key", async { None });
         drop(first);
         assert!(!sender.is_closed());
         drop(second);
         assert!(sender.is_closed());
-        assert_eq!(flights.join("key", async { Some(1) }).0.await, Some(1));
+        assert_eq!(flights.join("key", async { Some(1) }).await, Some(1));
         assert!(flights.0.lock().unwrap().is_empty());
     }
 }

@@ -22,6 +22,7 @@ pub(crate) struct Segment {
 }
 
 /// A piece of a segment.
+#[derive(Clone)]
 pub(crate) struct Found {
     pub span: Span,
     pub frame: Frame,

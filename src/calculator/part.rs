@@ -8,7 +8,7 @@ use crate::format::Rows;
 use crate::frame::{Column, DataType, Direction, Frame, Value};
 use crate::router::Stretch;
 use crate::time::Grid;
-use crate::view::{DimensionId, Measure, MetricId, TIME_BUCKET, Table, View};
+use crate::view::{DimensionId, Measure, MetricId, Rule, TIME_BUCKET, Table, View};
 
 /// Some metrics of one table, over one stretch of time.
 #[derive(Clone, Debug)]
@@ -89,7 +89,12 @@ impl Part {
 
     /// The name of its source, or of its calculator.
     pub(crate) fn source(&self) -> &str {
-        self.measure().map(|measure| &measure.place).or(self.stored().place.as_ref()).map_or("", |place| &place.source)
+        self.stored().source_of(self.metrics.first().copied())
+    }
+
+    /// Whether a program's calculator computes it, and not an engine.
+    pub(crate) fn is_calculated(&self) -> bool {
+        self.measure().is_some_and(|measure| matches!(measure.rule, Rule::Calculator))
     }
 
     /// The name and declared type of each column.

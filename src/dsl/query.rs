@@ -79,6 +79,14 @@ impl QueryRequest {
         &self.topic
     }
 
+    pub(crate) fn has_buckets(&self) -> bool {
+        self.buckets != Buckets::One
+    }
+
+    pub(crate) fn has_other(&self) -> bool {
+        self.top.as_ref().is_some_and(|top| top.other)
+    }
+
     pub(super) fn read(object: &Object<'_>) -> Result<Self> {
         object.allow(&Self::KEYS)?;
         let max_points = object.optional("maxPoints", |points| points.whole(1))?.unwrap_or(DEFAULT_MAX_POINTS);
@@ -113,7 +121,7 @@ impl QueryRequest {
             limit: object.optional("limit", |limit| limit.whole(0))?,
             strict: object.flag("strict")?,
         };
-        let lacks_buckets = request.buckets == Buckets::One;
+        let lacks_buckets = !request.has_buckets();
         let needs = [
             ("fill", lacks_buckets, "a granularity"),
             ("window", lacks_buckets, "a granularity"),

@@ -1,6 +1,7 @@
 //! A typed, columnar result and its operations. No I/O.
 
 mod column;
+mod join;
 mod rank;
 mod texts;
 mod value;
@@ -8,6 +9,7 @@ mod value;
 use std::sync::Arc;
 
 pub(crate) use column::Column;
+pub(crate) use join::Join;
 pub(crate) use rank::{Direction, Ranks};
 pub use value::Value;
 pub(crate) use value::{DataType, Merge, Scalar};

@@ -160,6 +160,14 @@ impl View {
     }
 }
 
+impl Table {
+    /// The source, or calculator, of one of its metrics or of its own rows.
+    pub fn source_of(&self, metric: Option<MetricId>) -> &str {
+        let measure = metric.and_then(|metric| self.measures.get(&metric));
+        measure.map(|measure| &measure.place).or(self.place.as_ref()).map_or("", |place| &place.source)
+    }
+}
+
 impl Measure {
     /// Its SQL as declared, or the name of its calculator.
     pub fn text(&self) -> &str {

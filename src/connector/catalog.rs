@@ -1,0 +1,159 @@
+//! The sources and topics that are served. A request sees one catalog from start to end.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+
+use super::Caller;
+use super::topic::Topic;
+use crate::config::{Config, Fault, Limits, SourceSettings};
+use crate::dsl::Syntax;
+use crate::engine::Source;
+use crate::error::{Code, Error, Result, quoted, unknown};
+use crate::view::{Surroundings, View, ViewDefinition};
+
+#[derive(Clone, Default)]
+pub(crate) struct Catalog {
+    pub config: Arc<Config>,
+    calculators: Vec<String>,
+    sources: IndexMap<String, Arc<Source>>,
+    /// By name, and by alias.
+    names: BTreeMap<String, Arc<Topic>>,
+}
+
+/// Topics that are described somewhere else than in files, with the sources that they bring.
+#[derive(Clone, Default)]
+pub(crate) struct Import {
+    pub sources: Vec<(String, SourceSettings)>,
+    pub views: Vec<ViewDefinition>,
+}
+
+pub(super) fn syntax(limits: &Limits) -> Syntax {
+    Syntax { filter_depth: limits.filter_depth, filter_values: limits.filter_values, ignores_unknown_keys: false }
+}
+
+impl Catalog {
+    /// Reads the config's views. What has not changed since `before` keeps its connections and watermarks.
+    pub(super) fn load(
+        config: Config,
+        registered: &[ViewDefinition],
+        calculators: Vec<String>,
+        before: &Self,
+    ) -> Result<Self> {
+        let config = Arc::new(config);
+        let (mut catalog, mut faults) = (Self { config: config.clone(), calculators, ..Self::default() }, Vec::new());
+        for (name, settings) in &config.settings.sources {
+            let fault = |error: Error| config.document.fault(&["sources", name], format!("{name}: {error}"));
+            faults.extend(catalog.add_source(name, settings, before).map_err(fault).err());
+        }
+        let files = view_files(&config).map_err(|fault| faults.push(fault)).unwrap_or_default();
+        for definition in files.iter().map(|file| ViewDefinition::load(file)).chain(registered.iter().cloned().map(Ok))
+        {
+            faults.extend(definition.and_then(|it| catalog.add_topic(&it, before)).err().into_iter().flatten());
+        }
+        if faults.is_empty() { Ok(catalog) } else { Err(faults.into()) }
+    }
+
+    /// One broken import must not take the other topics with it, so it is logged and left out.
+    pub(super) fn with_import(mut self, import: &Import, before: &Self) -> Self {
+        for (name, settings) in
+            import.sources.iter().filter(|(name, _)| !self.sources.contains_key(name)).collect::<Vec<_>>()
+        {
+            if let Err(error) = self.add_source(name, settings, before) {
+                tracing::warn!(source = ?name, error = ?error.to_string(), "an imported source is left out");
+            }
+        }
+        for definition in &import.views {
+            if let Err(faults) = self.add_topic(definition, before) {
+                tracing::warn!(error = ?Error::from(faults).to_string(), "an imported topic is left out");
+            }
+        }
+        self
+    }
+
+    fn add_source(&mut self, name: &str, settings: &SourceSettings, before: &Self) -> Result<()> {
+        let unchanged = before.sources.get(name).filter(|source| source.settings == *settings).cloned();
+        let source = unchanged.map_or_else(|| Source::open(name, settings.clone()).map(Arc::new), Ok)?;
+        self.sources.insert(name.to_owned(), source);
+        Ok(())
+    }
+
+    pub(super) fn add_topic(&mut self, definition: &ViewDefinition, before: &Self) -> Result<(), Vec<Fault>> {
+        let declared = self.config.settings.sources.iter().map(|(name, settings)| (name.as_str(), settings));
+        let imported = self.sources().filter(|source| !self.config.settings.sources.contains_key(&source.name));
+        let sources = declared.chain(imported.map(|source| (source.name.as_str(), &source.settings))).collect();
+        let calculators = self.calculators.iter().map(String::as_str).collect();
+        let view = definition.check(&Surroundings { config: &self.config, sources, calculators })?;
+        let names = [("topic", Some(&view.topic)), ("alias", view.alias.as_ref())];
+        let names: Vec<_> = names.into_iter().filter_map(|(key, name)| Some((key, name?.clone()))).collect();
+        if let Some((key, name, other)) = names.iter().find_map(|(key, name)| Some((key, name, self.names.get(name)?)))
+        {
+            let message = format!("{} already names the topic {}", quoted(name), other.view.topic);
+            return Err(vec![definition.fault(key, message)]);
+        }
+        let topic = Topic::new(view, &self.sources);
+        let unchanged = before.names.get(&topic.view.topic).filter(|old| old.is_like(&topic)).cloned();
+        let topic = unchanged.unwrap_or_else(|| Arc::new(topic));
+        self.names.extend(names.into_iter().map(|(_, name)| (name, topic.clone())));
+        Ok(())
+    }
+
+    pub fn limits(&self) -> &Limits {
+        &self.config.settings.limits
+    }
+
+    pub fn syntax(&self) -> Syntax {
+        syntax(self.limits())
+    }
+
+    pub fn sources(&self) -> impl Iterator<Item = &Arc<Source>> {
+        self.sources.values()
+    }
+
+    pub fn source(&self, name: &str) -> Result<&Arc<Source>> {
+        let absent = || Error::invalid(unknown("source", name, self.sources.keys().map(String::as_str)));
+        self.sources.get(name).ok_or_else(absent)
+    }
+
+    /// Sorted by name.
+    pub(super) fn topics(&self) -> impl Iterator<Item = &Arc<Topic>> {
+        self.names.iter().filter(|(name, topic)| **name == topic.view.topic).map(|(_, topic)| topic)
+    }
+
+    pub fn views(&self) -> impl Iterator<Item = &Arc<View>> {
+        self.topics().map(|topic| &topic.view)
+    }
+
+    /// A topic's view, if the caller may use it.
+    pub fn view(&self, name: &str, caller: &Caller) -> Result<&Arc<View>> {
+        let view = &self.topic(name, caller)?.view;
+        caller.restriction(view).map(|_| view)
+    }
+
+    /// A misspelt name suggests only what the caller may use.
+    pub(super) fn topic(&self, name: &str, caller: &Caller) -> Result<&Arc<Topic>> {
+        self.names.get(name).ok_or_else(|| {
+            let usable = self.names.iter().filter(|(_, topic)| caller.restriction(&topic.view).is_ok());
+            Error::new(Code::UnknownTopic, unknown("topic", name, usable.map(|(name, _)| name.as_str()))).at("/topic")
+        })
+    }
+}
+
+fn view_files(config: &Config) -> Result<Vec<PathBuf>, Fault> {
+    let folder = config.views_folder();
+    if config.settings.views.is_none() && !folder.exists() {
+        return Ok(Vec::new());
+    }
+    let paths = folder.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let unreadable = |error| format!("the folder {} cannot be read: {error}", folder.display());
+    let mut files: Vec<PathBuf> = paths.map_err(|error| config.document.fault(&["views"], unreadable(error)))?;
+    // Editors and archives leave hidden files beside the real ones.
+    files.retain(|file| {
+        let name = file.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+        !name.starts_with('.') && (name.ends_with(".yaml") || name.ends_with(".yml"))
+    });
+    files.sort();
+    Ok(files)
+}

@@ -1,0 +1,69 @@
+//! The five requests, and the pipeline that answers them. It writes no SQL.
+//!
+//! A query is checked against its view (`query`), given its time (`interval`), routed (`plan`, `steps`), read
+//! (`read`), and put together (`pipeline`, `analysis`, `finish`).
+
+mod analysis;
+mod caller;
+mod catalog;
+mod context;
+mod default;
+mod explain;
+mod finish;
+mod interval;
+mod listings;
+mod memory;
+mod meta;
+mod pipeline;
+mod plan;
+mod query;
+mod read;
+mod scope;
+mod steps;
+mod topic;
+mod values;
+
+use async_trait::async_trait;
+
+pub(crate) use caller::Caller;
+pub(crate) use catalog::{Catalog, Import};
+pub(crate) use context::{Context, Outcome, now};
+pub use default::{ConnectorBuilder, DefaultConnector};
+pub(crate) use memory::{Reservation, off_the_runtime};
+
+use crate::config::Limits;
+use crate::dsl::{Kind, QueryRequest, Request, ValuesRequest};
+use crate::error::Result;
+use crate::format::Answer;
+
+/// Answers the five requests of the query language.
+#[async_trait]
+pub trait Connector: Send + Sync {
+    /// `getTopics`
+    async fn topics(&self) -> Result<Answer>;
+
+    /// `getDimensions`
+    async fn dimensions(&self, topic: &str) -> Result<Answer>;
+
+    /// `getMetrics`
+    async fn metrics(&self, topic: &str) -> Result<Answer>;
+
+    /// `getDimensionValues`
+    async fn dimension_values(&self, request: &ValuesRequest) -> Result<Answer>;
+
+    /// `query`
+    async fn query(&self, request: &QueryRequest) -> Result<Answer>;
+
+    /// Reads a request from its JSON, and answers it.
+    async fn request(&self, json: &str) -> Result<Answer> {
+        let request = Request::parse(json.as_bytes(), catalog::syntax(&Limits::default()))?;
+        let answer = match &request.kind {
+            Kind::Topics => self.topics().await,
+            Kind::Dimensions(topic) => self.dimensions(topic).await,
+            Kind::Metrics(topic) => self.metrics(topic).await,
+            Kind::DimensionValues(values) => self.dimension_values(values).await,
+            Kind::Query(query) => self.query(query).await,
+        };
+        Ok(Answer { session_id: request.session_id, ..answer? })
+    }
+}

@@ -1,0 +1,144 @@
+//! A view at work: its sources, and how far its tables are known to be loaded.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock, Weak};
+use std::time::Duration;
+
+use indexmap::IndexMap;
+use tokio::sync::watch;
+use tokio::time::{Instant, timeout, timeout_at};
+
+use super::Context;
+use crate::cache::Cache;
+use crate::calculator::{SqlCalculator, Which};
+use crate::engine::Source;
+use crate::error::{Code, Error, Result};
+use crate::frame::Value;
+use crate::time::{Anchors, EARLIEST, Edge, Moment, Span};
+use crate::view::{Place, TableId, View};
+
+/// How long after the polls begin a request still waits for their first answers.
+const FIRST_WAIT: Duration = Duration::from_secs(10);
+const LONGEST_POLL: Duration = Duration::from_secs(600);
+/// The pause between tries while a table's watermark has never been read.
+const RETRY: Duration = Duration::from_secs(1);
+
+/// For each table that has a watermark: its end, or why that has never been read.
+pub(super) type Polled = BTreeMap<TableId, Result<i64>>;
+
+pub(super) struct Topic {
+    pub view: Arc<View>,
+    sources: Vec<Arc<Source>>,
+    polled: watch::Sender<Polled>,
+    polling_since: OnceLock<Instant>,
+}
+
+impl Topic {
+    pub fn new(view: Arc<View>, all: &IndexMap<String, Arc<Source>>) -> Self {
+        let is_used = |source: &&Arc<Source>| {
+            let mut places =
+                view.tables.iter().flat_map(|it| it.measures.values().map(|it| &it.place).chain(&it.place));
+            places.any(|place| place.source == source.name)
+        };
+        let sources = all.values().filter(is_used).cloned().collect();
+        Self { view, sources, polled: watch::Sender::default(), polling_since: OnceLock::new() }
+    }
+
+    pub fn is_like(&self, other: &Self) -> bool {
+        self.view.version == other.view.version
+            && self.sources.iter().map(Arc::as_ptr).eq(other.sources.iter().map(Arc::as_ptr))
+    }
+
+    pub fn calculator(&self, source: &str) -> Result<SqlCalculator> {
+        let found = self.sources.iter().find(|known| known.name == source).cloned();
+        found
+            .map(|source| SqlCalculator { source })
+            .ok_or_else(|| Error::config(format!("the source {source} is not open")))
+    }
+
+    /// The polls end when the topic is no longer served.
+    pub fn start_polls(self: &Arc<Self>, cache: &Arc<Cache>) -> Instant {
+        *self.polling_since.get_or_init(|| {
+            for (table, every) in self.watched() {
+                tokio::spawn(keep_polling(Arc::downgrade(self), table, every, cache.clone()));
+            }
+            Instant::now()
+        })
+    }
+
+    pub async fn watermarks(self: &Arc<Self>, cache: &Arc<Cache>) -> Polled {
+        let count = self.watched().count();
+        if self.polled.borrow().len() < count {
+            let (deadline, mut polled) = (self.start_polls(cache) + FIRST_WAIT, self.polled.subscribe());
+            drop(timeout_at(deadline, polled.wait_for(|polled| polled.len() == count)).await);
+        }
+        let polled = self.polled.borrow();
+        let late = |table: TableId| {
+            let source = self.view[table].place.as_ref().map_or("", |place| &place.source);
+            let detail = format!("the watermark of {} is still being read", self.view[table].name);
+            Err(Error::new(Code::EngineUnavailable, detail).of_source(source))
+        };
+        self.watched().map(|(table, _)| (table, polled.get(&table).cloned().unwrap_or_else(|| late(table)))).collect()
+    }
+
+    fn watched(&self) -> impl Iterator<Item = (TableId, Duration)> {
+        self.view.table_ids().filter_map(|table| Some((table, self.view[table].holding.watermark.as_ref()?.every.0)))
+    }
+
+    /// Asks a table where its rows end. `known` spares it from looking further back than it must.
+    pub async fn poll(&self, table: TableId, known: Option<i64>, context: &Context) -> Result<i64> {
+        let table = &self.view[table];
+        let place = table.place.as_deref().ok_or_else(|| Error::internal("a watermark without a source"))?;
+        let (calculator, granules) = (self.calculator(&place.source)?, &place.granules);
+        let statement = |sql| context.statement(&calculator.source, sql);
+        if let Some(sql) = table.holding.watermark.as_ref().and_then(|watermark| watermark.sql.clone()) {
+            let batch = calculator.source.fetch(statement(sql)).await?;
+            let end = batch.columns.first().and_then(|column| column.iter().next()).unwrap_or(Value::Null);
+            return instant_of(end, place).map_err(|error| error.within(format!("the watermark of {}", table.name)));
+        }
+        // A stray row from the future says nothing about what has been loaded.
+        let is_forecast = table.holding.is_forecast(context.now);
+        let all = if is_forecast { Span::ALL } else { Span::ALL.before(granules.next(context.now)) };
+        let recent = known.filter(|&end| end > EARLIEST).map(|end| Span::new(granules.floor(end - 1), all.end));
+        for span in recent.into_iter().chain([all]) {
+            if let Some(newest) = calculator.row_time(table, span, Which::Newest, statement(String::new())).await? {
+                return Ok(granules.next(newest));
+            }
+        }
+        Ok(EARLIEST)
+    }
+}
+
+fn instant_of(end: Value<'_>, place: &Place) -> Result<i64> {
+    if end == Value::Null {
+        return Ok(EARLIEST);
+    }
+    let moment = end.as_i64().map_or_else(|| end.to_string(), |epoch| epoch.to_string()).parse::<Moment>();
+    let moment = moment.map_err(|cause| Error::new(Code::EngineError, "its statement gave no time").quoting(cause))?;
+    let (zone, week_start) = (&place.granules.zone, place.granules.week_start);
+    Ok(moment.resolve(Edge::Start, &Anchors { now: 0, latest: 0, zone, week_start }))
+}
+
+async fn keep_polling(topic: Weak<Topic>, id: TableId, every: Duration, cache: Arc<Cache>) {
+    let mut known = None;
+    while let Some(topic) = topic.upgrade() {
+        let (view, table) = (&topic.view, &topic.view[id]);
+        let late = |_| Err(Error::new(Code::Timeout, format!("the watermark of {} took too long", table.name)));
+        let polled = timeout(LONGEST_POLL, topic.poll(id, known, &Context::of_operator())).await.unwrap_or_else(late);
+        match (&polled, known) {
+            (Err(error), _) => {
+                tracing::warn!(topic = view.topic, table = table.name, error = ?error.to_string(), "a watermark poll failed");
+            }
+            (&Ok(end), Some(old)) if end != old => {
+                // The granule that was the newest may have been only partly loaded.
+                let passed = Span::new(end.min(old) - table.granularity.seconds(), end.max(old));
+                cache.purge(passed, |key| key.topic == view.topic && key.table == table.name);
+            }
+            _ => {}
+        }
+        known = polled.as_ref().ok().copied().or(known);
+        topic.polled.send_modify(|all| drop(all.insert(id, known.map_or(polled, Ok))));
+        drop(topic);
+        tokio::time::sleep(if known.is_some() { every } else { every.min(RETRY) }).await;
+    }
+}

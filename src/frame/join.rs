@@ -1,0 +1,52 @@
+//! Lines frames up by their first columns, where null equals null.
+
+use std::sync::Arc;
+
+use super::{Column, Frame, Merge, Ranks, Value};
+
+/// Every combination of keys that some frame has, in order.
+pub(crate) struct Join {
+    keys: Frame,
+    ranks: Ranks,
+    /// Where each frame's rows begin among all of them.
+    starts: Vec<usize>,
+}
+
+impl Join {
+    pub fn new<'a>(frames: impl IntoIterator<Item = &'a Frame>, keys: usize) -> Self {
+        let (mut all, mut starts) = (Frame::empty(keys), vec![0]);
+        for frame in frames {
+            all.append(&Frame { columns: frame.columns[..keys].to_vec() });
+            starts.push(all.len());
+        }
+        Self { ranks: Ranks::ascending(all.len(), all.columns.iter().map(Arc::as_ref)), keys: all, starts }
+    }
+
+    pub fn len(&self) -> usize {
+        self.ranks.count
+    }
+
+    /// The joined row of each row of a frame.
+    pub fn rows_of(&self, frame: usize) -> &[usize] {
+        &self.ranks.of_row[self.starts[frame]..self.starts[frame + 1]]
+    }
+
+    /// One column out of a column of each of some frames. `None` where two values meet that do not merge.
+    pub fn merge<'a>(
+        &self,
+        columns: impl Iterator<Item = (usize, &'a Column)>,
+        merge: Option<Merge>,
+    ) -> Option<Column> {
+        let mut merged = vec![Value::Null; self.len()];
+        for (frame, column) in columns {
+            for (&row, value) in self.rows_of(frame).iter().zip(column.iter()) {
+                merged[row] = if merged[row] == Value::Null { value } else { merge?.apply(merged[row], value)? };
+            }
+        }
+        Some(merged.into_iter().collect())
+    }
+
+    pub fn into_keys(self) -> Frame {
+        self.keys.take(&self.ranks.first_rows())
+    }
+}
