@@ -20,6 +20,7 @@ pub enum Code {
     UnknownJob,
     Unauthenticated,
     Forbidden,
+    NoResult,
     NoTable,
     NotMergeable,
     LimitExceeded,
@@ -30,6 +31,7 @@ pub enum Code {
     InvalidConfig,
     EngineError,
     EngineUnavailable,
+    StoreUnavailable,
     Timeout,
     Internal,
 }
@@ -50,6 +52,7 @@ impl Code {
             Self::UnknownJob => ("unknown_job", 404, "Unknown job"),
             Self::Unauthenticated => ("unauthenticated", 401, "Credentials are needed"),
             Self::Forbidden => ("forbidden", 403, "Not allowed"),
+            Self::NoResult => ("no_result", 409, "The job has no result"),
             Self::NoTable => ("no_table", 422, "No table can answer"),
             Self::NotMergeable => ("not_mergeable", 422, "The metric does not merge"),
             Self::LimitExceeded => ("limit_exceeded", 422, "A limit was exceeded"),
@@ -60,6 +63,7 @@ impl Code {
             Self::InvalidConfig => ("invalid_config", 500, "Invalid config or view"),
             Self::EngineError => ("engine_error", 502, "The engine failed"),
             Self::EngineUnavailable => ("engine_unavailable", 503, "The engine is unavailable"),
+            Self::StoreUnavailable => ("store_unavailable", 503, "A store of jobs or results is unavailable"),
             Self::Timeout => ("timeout", 504, "The query took too long"),
             Self::Internal => ("internal", 500, "Internal error"),
         }

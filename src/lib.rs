@@ -40,6 +40,7 @@ mod engine;
 mod error;
 mod format;
 mod frame;
+mod job;
 mod router;
 mod time;
 mod view;

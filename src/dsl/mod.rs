@@ -5,6 +5,7 @@ mod filter;
 mod json;
 mod pattern;
 mod query;
+mod sql;
 
 use serde_json::Value;
 
@@ -15,6 +16,7 @@ pub(crate) use json::parse_json;
 pub(crate) use pattern::Pattern;
 pub use query::QueryRequest;
 pub(crate) use query::{Buckets, Fill, Interval, Window};
+pub(crate) use sql::SqlRequest;
 
 use crate::error::Result;
 use crate::time::Zone;

@@ -22,7 +22,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use futures_util::stream::BoxStream;
 
-pub(crate) use progress::{Progress, Reporter};
+pub(crate) use progress::{Progress, Reporter, Stage};
 pub(crate) use source::Source;
 
 use crate::config::{EngineKind, SourceSettings};
@@ -102,7 +102,7 @@ fn open(settings: &SourceSettings, url: &str) -> Result<Box<dyn Engine>> {
 static CLEANUPS: std::sync::LazyLock<tokio_util::task::TaskTracker> = std::sync::LazyLock::new(Default::default);
 
 /// Runs what a dropped statement still owes its engine, such as a cancel. For use in `Drop`.
-fn clean_up(work: impl Future<Output = ()> + Send + 'static) {
+pub(crate) fn clean_up(work: impl Future<Output = ()> + Send + 'static) {
     if let Ok(runtime) = tokio::runtime::Handle::try_current() {
         CLEANUPS.spawn_on(work, &runtime);
     }

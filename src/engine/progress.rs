@@ -10,6 +10,7 @@ pub(crate) struct Progress {
     /// The engine's own id for the statement.
     pub query_id: Option<String>,
     /// What [`Engine::cancel`](super::Engine::cancel) needs. It can hold a secret, so it is never shown.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub handle: Option<String>,
     /// From 0 to 1.
     pub fraction: Option<f64>,

@@ -1,0 +1,173 @@
+//! Long queries as jobs: the queue, its workers, and stored results.
+//!
+//! A job is a `record` in a `store`, changed only by compare-and-swap (`queue`). A `worker` claims it with a lease,
+//! makes an `attempt` at its `task`, and publishes the `results` by naming them in the record. Callers see a `report`.
+
+mod attempt;
+mod download;
+mod grant;
+mod progress;
+mod purges;
+mod queue;
+mod record;
+mod report;
+mod results;
+mod sql;
+mod store;
+mod task;
+#[cfg(test)]
+mod tests;
+mod worker;
+mod writer;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use aws_lc_rs::digest::{SHA256, digest};
+use futures_util::Stream;
+use serde_json::{Value, json};
+use tokio::sync::Notify;
+
+pub(crate) use download::Download;
+use queue::Queue;
+pub(crate) use record::Status;
+use record::{Record, Submission};
+pub(crate) use report::Job;
+use results::Results;
+use store::{Redis, Sqlite, Store};
+use task::Task;
+
+use crate::config::JobSettings;
+use crate::connector::{Caller, Context, DefaultConnector};
+use crate::error::{Code, Error, Result, quoted};
+
+const WATCH_INTERVAL: Duration = Duration::from_millis(250);
+
+/// The jobs of every process that has the same stores.
+pub(crate) struct Jobs {
+    connector: DefaultConnector,
+    /// As they were at the start. A reload does not change them.
+    settings: JobSettings,
+    queue: Queue,
+    results: Results,
+    redis: Option<Redis>,
+    /// Tells this process's announcements from those of others.
+    process: String,
+    /// Spares this process's worker the wait for its next look at the queue.
+    wake: Notify,
+}
+
+/// Some of a caller's jobs, the newest first.
+pub(crate) struct Page {
+    pub jobs: Vec<Job>,
+    /// Where the next page begins, if there is one.
+    pub next: Option<i64>,
+}
+
+impl Jobs {
+    /// Does no I/O, so a store that is down or read-only does not keep a server from answering queries.
+    pub fn open(connector: DefaultConnector) -> Result<Arc<Self>> {
+        let config = connector.catalog().config.clone();
+        let settings = config.settings.jobs.clone();
+        if settings.lease.0 < Duration::from_secs(1) {
+            return Err(vec![config.document.fault(&["jobs", "lease"], "lease must be 1s or more")].into());
+        }
+        let redis = settings.redis.as_ref().map(|url| Redis::open(url.expose())).transpose()?;
+        let store: Box<dyn Store> = match &redis {
+            Some(redis) => Box::new(redis.clone()),
+            None => Box::new(Sqlite::new(&config.path(&settings.folder))),
+        };
+        let (queue, results, process) = (Queue::new(store, &settings), Results::open(&config)?, record::random_name());
+        Ok(Arc::new(Self { connector, settings, queue, results, redis, process, wake: Notify::new() }))
+    }
+
+    /// Checks a request and stores it. The same caller with the same `key` gets the job that it made before.
+    pub async fn submit(&self, request: Value, key: Option<&str>, context: &Context) -> Result<Job> {
+        let caller = &context.caller;
+        let id = key.map_or_else(record::random_name, |key| {
+            hex(&digest(&SHA256, json!([caller.name, key]).to_string().as_bytes()).as_ref()[..16])
+        });
+        if key.is_some() && self.queue.get(&id).await?.is_some() {
+            return self.repeat(&id, &request, caller).await;
+        }
+        let (grant, sources) = Task::read(&request, &self.connector)?.check(&self.connector, context).await?;
+        let (owner, created_at) = (caller.name.to_string(), record::now());
+        let job = Record { id, revision: 1, owner, grant, sources, created_at, ready_at: created_at, ..Record::default() };
+        let submission = Submission { request, caller: caller.clone(), now: context.now };
+        if !self.queue.add(&job, &submission).await? {
+            return self.repeat(&job.id, &submission.request, caller).await;
+        }
+        tracing::info!(job = job.id, caller = job.owner, request = context.id, "a job was submitted");
+        self.wake.notify_one();
+        Ok(self.report(job, caller))
+    }
+
+    async fn repeat(&self, id: &str, request: &Value, caller: &Caller) -> Result<Job> {
+        if self.queue.submission(id).await?.is_some_and(|first| first.request != *request) {
+            return Err(Error::invalid("this Idempotency-Key came with another request before").with_status(422));
+        }
+        self.get(id, caller).await
+    }
+
+    /// The source of SQL that names none.
+    pub fn default_sql_source(&self) -> Result<String> {
+        let catalog = self.connector.catalog();
+        match (&self.settings.hive_source, &sql::open_sources(&catalog).collect::<Vec<_>>()[..]) {
+            (Some(named), _) => Ok(named.clone()),
+            (None, [only]) => Ok((*only).to_owned()),
+            (None, []) => Err(Error::new(Code::Forbidden, "no source allows raw SQL (raw_sql)")),
+            (None, _) => Err(Error::config("several sources allow raw SQL; name one in jobs.hive_source")),
+        }
+    }
+
+    pub async fn get(&self, id: &str, caller: &Caller) -> Result<Job> {
+        Ok(self.report(owned(self.queue.get(id).await?, id, caller)?, caller))
+    }
+
+    pub async fn list(&self, caller: &Caller, from: Option<i64>, most: usize) -> Result<Page> {
+        let mut found = self.queue.list(&caller.name, from.unwrap_or(i64::MAX), most + 1).await?;
+        let has_more = found.len() > most;
+        found.truncate(most);
+        let next = found.last().filter(|_| has_more).map(|(position, _)| *position);
+        Ok(Page { jobs: found.into_iter().map(|(_, job)| self.report(job, caller)).collect(), next })
+    }
+
+    /// A job that has ended stays as it is. Whoever holds the lease of one that runs ends its statements.
+    pub async fn cancel(&self, id: &str, caller: &Caller) -> Result<Job> {
+        let cancel = |job: &mut Record| {
+            let may_end = job.owner == *caller.name && !job.status.is_final();
+            if may_end {
+                job.end(Status::Cancelled, self.settings.keep.0);
+                progress::close(&mut job.progress, job.status);
+            }
+            may_end
+        };
+        Ok(self.report(owned(self.queue.update(id, cancel).await?, id, caller)?, caller))
+    }
+
+    /// The job as it is, then after each change until it has ended. It outlasts a store that is away.
+    pub fn watch(self: Arc<Self>, first: Job, caller: Arc<Caller>) -> impl Stream<Item = Result<Job>> {
+        async_stream::try_stream! {
+            let mut last = first;
+            yield last.clone();
+            while !last.status.is_final() {
+                tokio::time::sleep(WATCH_INTERVAL).await;
+                let job = attempt::patiently(|| self.get(&last.job_id, &caller)).await?;
+                if job != last {
+                    last = job;
+                    yield last.clone();
+                }
+            }
+        }
+    }
+}
+
+/// Another's job is as unknown as one that never was.
+fn owned(job: Option<Record>, id: &str, caller: &Caller) -> Result<Record> {
+    let unknown = || Error::new(Code::UnknownJob, format!("you have no job {}; it may have expired", quoted(id)));
+    job.filter(|job| job.owner == *caller.name).ok_or_else(unknown)
+}
+
+fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}

@@ -1,0 +1,163 @@
+//! Accepts one statement that only reads. It is a second line of defence, behind a read-only account.
+
+use std::ops::ControlFlow;
+
+use sqlparser::ast::{ObjectName, Query, Statement, TableFactor, Visit, Visitor};
+use sqlparser::dialect::{ClickHouseDialect, Dialect, GenericDialect, HiveDialect, MySqlDialect, SQLiteDialect};
+use sqlparser::keywords::Keyword;
+use sqlparser::parser::{Parser, ParserError};
+use sqlparser::tokenizer::{Token, Tokenizer};
+
+use super::functions::{is_forbidden, is_harmless_table};
+use super::lexer::lex;
+use crate::config::EngineKind;
+use crate::error::{Error, Result, quoted};
+
+/// A chain such as `1 + 1 + …` makes a tree as deep as it is long. Values and commas do not count.
+const MOST_TOKENS: usize = 20_000;
+/// Enough to walk and to free the deepest such tree.
+const STACK_BYTES: usize = 64 << 20;
+const ONLY_READS: &str = "only SELECT, WITH, EXPLAIN, DESCRIBE and SHOW of tables, columns or partitions may run";
+
+/// SQL that the guard has passed.
+#[derive(Debug)]
+pub(in crate::job) struct ReadOnly {
+    pub sql: String,
+    /// Whether it reads rows, and not only the catalog.
+    pub is_query: bool,
+}
+
+pub(in crate::job) async fn check(sql: &str, engine: EngineKind) -> Result<ReadOnly> {
+    let (sql, (sender, verdict)) = (sql.to_owned(), tokio::sync::oneshot::channel());
+    let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
+    thread.spawn(move || sender.send(judge(&sql, engine))).map_err(Error::internal)?;
+    let verdict = verdict.await.map_err(Error::internal)?;
+    verdict.map_err(|cause| Error::invalid(format!("the SQL is refused: {cause}")).at("/sql"))
+}
+
+fn judge(sql: &str, engine: EngineKind) -> Result<ReadOnly, String> {
+    let lexed = lex(sql, engine)?;
+    let dialect: &dyn Dialect = match engine {
+        EngineKind::Sqlite => &SQLiteDialect {},
+        EngineKind::Clickhouse => &ClickHouseDialect {},
+        EngineKind::Mysql => &MySqlDialect {},
+        EngineKind::Hive => &HiveDialect {},
+        EngineKind::Trino | EngineKind::Presto => &GenericDialect,
+    };
+    let mut tokens = Tokenizer::new(dialect, &lexed.shape).tokenize().map_err(|error| error.to_string())?;
+    tokens.retain(|token| !matches!(token, Token::Whitespace(_)));
+    check_tokens(&tokens, engine)?;
+    // Each of the parser's dialects lacks some of what its engine accepts, and the generic one has much of that.
+    let parse = |dialect| Parser::parse_sql(dialect, &lexed.shape);
+    let statements = parse(dialect).or_else(|error| parse(&GenericDialect).or(Err(error))).map_err(unparsed)?;
+    let [statement] = &statements[..] else { return Err("there must be exactly one statement".into()) };
+    match statement.visit(&mut Reads) {
+        ControlFlow::Break(cause) => Err(cause),
+        ControlFlow::Continue(()) => {
+            Ok(ReadOnly { sql: lexed.text, is_query: matches!(statement, Statement::Query(_)) })
+        }
+    }
+}
+
+fn unparsed(error: ParserError) -> String {
+    match error {
+        ParserError::RecursionLimitExceeded => "it is nested too deeply".into(),
+        ParserError::TokenizerError(cause) | ParserError::ParserError(cause) => format!("it cannot be parsed: {cause}"),
+    }
+}
+
+/// What is refused wherever it stands, whatever the parser makes of it.
+fn check_tokens(tokens: &[Token], engine: EngineKind) -> Result<(), String> {
+    use Token::{Comma, LParen, Number, SemiColon, SingleQuotedString, Word};
+
+    if tokens.iter().filter(|token| !matches!(token, Comma | Number(..) | SingleQuotedString(_))).count() > MOST_TOKENS {
+        return Err(format!("it has more than {MOST_TOKENS} words and operators"));
+    }
+    let reading = ["select", "with", "from", "values", "explain", "describe", "desc", "show"];
+    if matches!(tokens.first(), Some(Word(first)) if !reading.contains(&first.value.to_lowercase().as_str())) {
+        return Err(ONLY_READS.into());
+    }
+    let (is_hive, is_clickhouse) = (engine == EngineKind::Hive, engine == EngineKind::Clickhouse);
+    let is = |word: &sqlparser::tokenizer::Word, name: &str| word.value.eq_ignore_ascii_case(name);
+    for start in 0..tokens.len() {
+        let called = match &tokens[start..] {
+            [SemiColon, next, ..] if *next != SemiColon => return Err("there must be exactly one statement".into()),
+            [Word(word), ..] if word.keyword == Keyword::INTO => return Err("INTO writes".into()),
+            [Token::Assignment, ..] => return Err(":= sets a variable".into()),
+            [Word(word), LParen, ..] if is_hive && is(word, "transform") => return Err("TRANSFORM runs a program".into()),
+            [Word(word), SingleQuotedString(_), ..] if is_hive && is(word, "using") => {
+                return Err("USING '…' runs a program".into());
+            }
+            // Under MySQL's `ANSI_QUOTES` it is a function's name.
+            [SingleQuotedString(_), LParen, ..] => return Err("a bracket cannot follow text".into()),
+            // ClickHouse also calls a function that is only named.
+            [Word(word), Word(function), ..] | [Word(word), LParen, Word(function), ..]
+                if is_clickhouse && is(word, "apply") =>
+            {
+                function
+            }
+            [Word(word), LParen, Word(function), Comma, ..]
+                if is_clickhouse && is(function, "file") && word.value.starts_with("array") =>
+            {
+                function
+            }
+            [Word(function), LParen, ..] => function,
+            _ => continue,
+        };
+        if is_forbidden(&called.value, engine) {
+            return Err(format!("the function {} reaches beyond the tables", quoted(&called.value)));
+        }
+    }
+    Ok(())
+}
+
+/// Breaks at the first part of a statement that does more than read.
+struct Reads;
+
+fn refuse_if(is_refused: bool, cause: impl Into<String>) -> ControlFlow<String> {
+    if is_refused { ControlFlow::Break(cause.into()) } else { ControlFlow::Continue(()) }
+}
+
+impl Visitor for Reads {
+    type Break = String;
+
+    fn pre_visit_statement(&mut self, statement: &Statement) -> ControlFlow<String> {
+        let reads = match statement {
+            Statement::Query(_)
+            | Statement::Explain { analyze: false, options: None, .. }
+            | Statement::ExplainTable { .. }
+            | Statement::ShowCatalogs { .. }
+            | Statement::ShowDatabases { .. }
+            | Statement::ShowSchemas { .. }
+            | Statement::ShowTables { .. }
+            | Statement::ShowColumns { .. } => true,
+            Statement::ShowVariable { variable } => {
+                variable.first().is_some_and(|word| word.value.eq_ignore_ascii_case("partitions"))
+            }
+            _ => false,
+        };
+        refuse_if(!reads, ONLY_READS)
+    }
+
+    fn pre_visit_query(&mut self, query: &Query) -> ControlFlow<String> {
+        refuse_if(!query.locks.is_empty(), "FOR UPDATE and FOR SHARE take locks")?;
+        refuse_if(query.settings.is_some(), "SETTINGS could lift the source's limits")?;
+        refuse_if(query.format_clause.is_some(), "leave out FORMAT, and choose one when you fetch the result")
+    }
+
+    fn pre_visit_relation(&mut self, name: &ObjectName) -> ControlFlow<String> {
+        let is_text = name.0.iter().filter_map(|part| part.as_ident()).any(|part| part.quote_style == Some('\''));
+        refuse_if(is_text, "text in place of a table's name can be read as a file's")
+    }
+
+    fn pre_visit_table_factor(&mut self, table: &TableFactor) -> ControlFlow<String> {
+        let function = match table {
+            TableFactor::Table { name, args: Some(_), .. } | TableFactor::Function { name, .. } => name.to_string(),
+            TableFactor::TableFunction { expr: sqlparser::ast::Expr::Function(call), .. } => call.name.to_string(),
+            TableFactor::TableFunction { .. } => "TABLE".to_owned(),
+            _ => return ControlFlow::Continue(()),
+        };
+        let cause = format!("the table function {} could reach beyond the tables", quoted(&function));
+        refuse_if(!is_harmless_table(&function), cause)
+    }
+}

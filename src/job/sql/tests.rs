@@ -1,0 +1,127 @@
+use super::guard::check;
+use super::*;
+use crate::config::EngineKind::{self, *};
+use crate::frame::{Column, Value};
+
+const ALL: [EngineKind; 6] = [Sqlite, Clickhouse, Mysql, Trino, Presto, Hive];
+
+#[tokio::test]
+async fn what_analysts_write_is_accepted() {
+    let everywhere = [
+        "SELECT 1;",
+        "\u{feff}-- it's a note\r\nselect\u{a0}a, count(*) /* ; drop table t */ from t group by 1 order by 2 desc limit 5;;\r\n",
+        "WITH x AS (SELECT * FROM db.t WHERE note = 'into; file(''a'') -- no') SELECT * FROM x UNION ALL SELECT * FROM x",
+        "(SELECT file, url, rank() OVER (PARTITION BY a ORDER BY b) FROM t JOIN u USING (id) WHERE 城市 = '北京')",
+        "EXPLAIN SELECT * FROM t",
+        "SHOW TABLES",
+        "DESCRIBE db.t",
+    ];
+    let particular = [
+        (Hive, r#"SELECT /*+ MAPJOIN(b) */ x, m['k'] FROM t LATERAL VIEW explode(xs) e AS x WHERE a RLIKE '\\d\'' AND b = "it's" DISTRIBUTE BY x SORT BY x"#),
+        (Hive, "SELECT a, percentile_approx(b, array(0.5, 0.9)), CAST(c AS STRING) FROM t LEFT SEMI JOIN u ON t.a = u.a GROUP BY a WITH ROLLUP"),
+        (Hive, "SHOW PARTITIONS db.t"),
+        (Trino, r#"SELECT transform(xs, x -> x + 1), "a b", 'c:\', TRY_CAST(a AS bigint) FROM t CROSS JOIN UNNEST(xs) WITH ORDINALITY AS u (x, n) WHERE d > DATE '2020-01-01' - INTERVAL '1' DAY"#),
+        (Trino, "SELECT * FROM TABLE(sequence(start => 1, stop => 9))"),
+        (Presto, "SELECT approx_percentile(a, ARRAY[0.5]), count(*) FILTER (WHERE b) FROM t TABLESAMPLE BERNOULLI (5) GROUP BY GROUPING SETS ((a), ())"),
+        (Clickhouse, "SELECT quantile(0.9)(a), URLHash(url), arrayMap(x -> x + 1, xs), [1, 2] FROM t FINAL PREWHERE b LIMIT 1 BY a # note"),
+        (Clickhouse, "SELECT number FROM numbers(10) ARRAY JOIN [1, 2] AS x"),
+        (Mysql, r#"SELECT 1--1, `a``b`, GROUP_CONCAT(a SEPARATOR ","), j->>'$.a' FROM t WHERE b LIKE 'a\_b' # note"#),
+        (Sqlite, "SELECT [a b] FROM t, json_each(t.j) WHERE a GLOB 'x*'"),
+    ];
+    for (engine, sql) in ALL.into_iter().flat_map(|engine| everywhere.map(|sql| (engine, sql))).chain(particular) {
+        check(sql, engine).await.unwrap_or_else(|error| panic!("{engine:?}: {sql}: {error}"));
+    }
+}
+
+#[tokio::test]
+async fn what_does_more_than_read_is_refused_with_its_cause() {
+    let everywhere = [
+        ("", "exactly one statement"),
+        ("SELECT 1; SELECT 2", "exactly one statement"),
+        ("SELECT 1 -- \r; DROP TABLE t", "exactly one statement"),
+        ("DROP TABLE t", "only SELECT"),
+        ("SET a = 1", "only SELECT"),
+        ("ADD JAR x", "only SELECT"),
+        ("WITH x AS (SELECT 1) DELETE FROM t", "only SELECT"),
+        ("EXPLAIN ANALYZE SELECT 1", "only SELECT"),
+        ("EXPLAIN DROP TABLE t", "only SELECT"),
+        ("SHOW CREATE TABLE t", "only SELECT"),
+        ("SELECT * FROM t INTO OUTFILE 'x'", "INTO writes"),
+        ("SELECT * FROM t FOR UPDATE", "take locks"),
+        ("SELECT * FROM (SELECT * FROM yet_unknown('x')) t", "table function"),
+        ("SELECT * FROM 'x.csv'", "in place of a table"),
+        ("SELECT ‘a’", "straight quote"),
+        ("SELECT a，b", "outside quotes"),
+        ("SELECT 'a", "not closed"),
+        ("SELECT 1 /* a", "not closed"),
+        ("SELECT 'x', (\n  1 +) FROM t", "Line: 2, Column: 6"),
+    ];
+    let particular = [
+        (Hive, "SELECT TRANSFORM (a) USING 'cat' FROM t", "runs a program"),
+        (Hive, "FROM t MAP a USING \"cat\" AS b", "runs a program"),
+        (Hive, "FROM t INSERT OVERWRITE DIRECTORY 'x' SELECT a", "refused"),
+        (Hive, "SELECT `Reflect` /**/ ('a', 'b')", "\"Reflect\""),
+        (Hive, r"SELECT '\'', java_method('a', 'b') -- '", "java_method"),
+        (Hive, "SELECT '${hiveconf:a}'", "variables"),
+        (Mysql, "SELECT 1--load_file('x')", "load_file"),
+        (Mysql, "SELECT 1 /*!, load_file('x') */", "/*!"),
+        (Mysql, "SELECT /*+ SET_VAR(a=1) */ 1", "hint"),
+        (Mysql, r"SELECT 'a\', load_file(x) -- '", "write a quote"),
+        (Mysql, "SELECT \"load_file\"('x')", "cannot follow text"),
+        (Mysql, "SELECT @a := 1", "sets a variable"),
+        (Clickhouse, "SELECT 1 WHERE 1 IN remote('x')", "\"remote\""),
+        (Clickhouse, "SELECT /* /* */ ' */ file('x') -- '", "\"file\""),
+        (Clickhouse, r"SELECT `\x66ile`('x')", "backslash"),
+        (Clickhouse, "SELECT $a$'$a$, file('x') -- '", "$ signs"),
+        (Clickhouse, "SELECT * APPLY(file) FROM t", "\"file\""),
+        (Clickhouse, "SELECT arrayMap(file, ['x'])", "\"file\""),
+        (Clickhouse, "SELECT * FROM (SELECT 1 SETTINGS max_threads = 99)", "SETTINGS"),
+        (Clickhouse, "SELECT 1 FORMAT CSV", "FORMAT"),
+        (Trino, "SELECT * FROM TABLE(other.system.query(query => 'x'))", "table function"),
+        (Trino, r"SELECT 'a\' FROM TABLE(system.query('x')) -- '", "table function"),
+        (Sqlite, "SELECT [load_extension]('x')", "load_extension"),
+    ];
+    let everywhere = ALL.into_iter().flat_map(|engine| everywhere.map(|(sql, cause)| (engine, sql, cause)));
+    for (engine, sql, cause) in everywhere.chain(particular) {
+        let refusal = check(sql, engine).await.map_or_else(|error| error.to_string(), |_| String::new());
+        assert!(refusal.contains(cause), "{engine:?}: {sql}: {refusal}");
+    }
+}
+
+#[tokio::test]
+async fn the_engine_gets_the_text_without_its_comments() {
+    let passed = check("-- a\nSELECT/*b\n*/'--c' ; -- d", Trino).await.unwrap();
+    assert_eq!((passed.sql.as_str(), passed.is_query), (" \nSELECT \n'--c'", true));
+}
+
+#[tokio::test]
+async fn long_and_deep_statements_end_in_a_verdict() {
+    let verdict = async |sql: String| check(&sql, Hive).await.map(drop).map_err(|error| error.to_string());
+    verdict(format!("SELECT 1 WHERE a IN ({}1)", "'x', ".repeat(50_000))).await.unwrap();
+    verdict(format!("SELECT {}1", "1+".repeat(19_999))).await.unwrap();
+    assert!(verdict(format!("SELECT {}1", "1+".repeat(20_000))).await.unwrap_err().contains("more than 20000"));
+    for open in ["(", "CAST(", "f(", "(SELECT ", "position(", "CASE WHEN ", "NOT ", "ARRAY[", "* FROM ("] {
+        verdict(format!("SELECT {}1 +", open.repeat(40))).await.unwrap_err();
+        verdict(format!("SELECT {}1 +", open.repeat(400))).await.unwrap_err();
+    }
+}
+
+#[test]
+fn repeated_names_are_numbered() {
+    let names = ["id", "id", "id_2", "id"].map(str::to_owned);
+    let headings = headings(&Batch { names: names.into(), columns: vec![Column::default(); 4] });
+    assert_eq!(Vec::from_iter(headings.iter().map(|heading| heading.name.as_str())), ["id", "id_3", "id_2", "id_4"]);
+}
+
+#[test]
+fn a_plans_scans_are_summed() {
+    let rows = |name: &str, values: &[Value<'_>]| {
+        estimate::rows(&Batch { names: [name.to_owned()].into(), columns: vec![values.iter().copied().collect()] })
+    };
+    assert_eq!(rows("rows", &[Value::Integer(7), Value::Null, Value::Integer(5)]), 12);
+    let hive = ["TableScan", "  alias: t", "  Statistics: Num rows: 30 Data size: 9", "  Statistics: Num rows: 4"];
+    assert_eq!(rows("Explain", &hive.map(Value::Text)), 30);
+    let trino = "Output[a]\n│ Estimates: {rows: 1 (9B)}\n└─ ScanFilter[table = t]\n  Layout: [a:bigint]\n  \
+                 Estimates: {rows: 800 (7kB)}/{rows: 2 (9B)}\nTableScan[table = u]\n  Estimates: {rows: ? (?)}";
+    assert_eq!(rows("Query Plan", &[Value::Text(trino)]), 800);
+}
