@@ -4,7 +4,7 @@
 
 mod clickhouse;
 #[cfg(test)]
-mod fixtures;
+pub(crate) mod fixtures;
 mod gate;
 mod hive;
 mod mysql;

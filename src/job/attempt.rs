@@ -154,6 +154,7 @@ impl Attempt {
             job.handles.extend(handles);
             (job.progress, job.rows) = (progress, self.rows.load(Ordering::Relaxed));
         }
+        progress::close(&mut job.progress, job.status);
     }
 
     /// Gives up the lease, if the job still has it.

@@ -41,7 +41,8 @@ fn merge(parts: &[Progress]) -> Progress {
 /// Leaves nothing that looks as if it still ran.
 pub(super) fn close(progress: &mut Progress, status: Status) {
     match status {
-        Status::Pending | Status::Running => *progress = Progress::default(),
+        Status::Running => return,
+        Status::Pending => *progress = Progress::default(),
         Status::Completed => progress.fraction = Some(1.0),
         Status::Failed | Status::Cancelled => {}
     }

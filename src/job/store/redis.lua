@@ -1,4 +1,4 @@
--- The job store's operations. ARGV is the prefix of every key, an operation's name, and its arguments.
+-- The job store's operations. ARGV is an operation's name, then its arguments. After the prefix, the keys are:
 --
 --   job:ID       a hash: revision, record, submission, owner, line, and seats as a JSON list
 --   owner:NAME   ids by position
@@ -6,7 +6,7 @@
 --   lines        the names of the lines that are not empty
 --   seat:NAME    the ids that hold it
 
-local prefix = ARGV[1]
+local prefix = 'metricgate:v1:'
 local clock = redis.call('TIME')
 local now = clock[1] * 1000000 + clock[2]
 
@@ -90,4 +90,4 @@ function operations.remove(id)
   end
 end
 
-return operations[ARGV[2]](unpack(ARGV, 3))
+return operations[ARGV[1]](unpack(ARGV, 2))

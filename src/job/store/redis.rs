@@ -11,15 +11,13 @@ use redis::{Client, Cmd, FromRedisValue, Script, ToRedisArgs};
 use super::{Entry, Store, Written, unavailable};
 use crate::error::{Error, Result};
 
+const LOG: &str = "metricgate:v1:announcements";
 const TIMEOUT: Option<Duration> = Some(Duration::from_secs(5));
 
 static SCRIPT: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("redis.lua")));
 
 #[derive(Clone)]
-pub(in crate::job) struct Redis {
-    connection: ConnectionManager,
-    pub(super) prefix: String,
-}
+pub(in crate::job) struct Redis(ConnectionManager);
 
 impl Redis {
     /// How many announcements are kept for those who have yet to hear them.
@@ -32,33 +30,26 @@ impl Redis {
         let settings = ConnectionManagerConfig::new().set_number_of_retries(1);
         let settings = settings.set_connection_timeout(TIMEOUT).set_response_timeout(TIMEOUT);
         let connection = ConnectionManager::new_lazy_with_config(Client::open(url).map_err(bad_url)?, settings);
-        Ok(Self { connection: connection.map_err(unavailable)?, prefix: "metricgate:v1:".to_owned() })
+        connection.map(Self).map_err(unavailable)
     }
 
     /// Adds to a log that every process can follow, even across a lost connection.
     pub async fn announce(&self, message: &str) -> Result<()> {
-        self.send(self.on_log("XADD").arg(("MAXLEN", Self::ANNOUNCEMENTS, "*", "message", message))).await
+        self.send(redis::cmd("XADD").arg((LOG, "MAXLEN", Self::ANNOUNCEMENTS, "*", "message", message))).await
     }
 
-    /// What was announced after the id `last`, each with its id. Before the first is `0`.
+    /// What was announced after the id `last`, each with its id. Before the first is `0-0`.
     pub async fn announcements(&self, last: &str) -> Result<Vec<(String, String)>> {
-        let reply: StreamRangeReply = self.send(self.on_log("XRANGE").arg((format!("({last}"), "+"))).await?;
+        let reply: StreamRangeReply = self.send(redis::cmd("XRANGE").arg((LOG, format!("({last}"), "+"))).await?;
         Ok(reply.ids.iter().map(|entry| (entry.id.clone(), entry.get("message").unwrap_or_default())).collect())
     }
 
-    fn on_log(&self, name: &str) -> Cmd {
-        let mut command = redis::cmd(name);
-        command.arg(format!("{}announcements", self.prefix));
-        command
-    }
-
     async fn send<T: FromRedisValue>(&self, command: &Cmd) -> Result<T> {
-        command.query_async(&mut self.connection.clone()).await.map_err(failure)
+        command.query_async(&mut self.0.clone()).await.map_err(failure)
     }
 
     async fn call<T: FromRedisValue>(&self, operation: &str, arguments: impl ToRedisArgs) -> Result<T> {
-        let mut call = SCRIPT.arg(&self.prefix);
-        call.arg(operation).arg(arguments).invoke_async(&mut self.connection.clone()).await.map_err(failure)
+        SCRIPT.arg(operation).arg(arguments).invoke_async(&mut self.0.clone()).await.map_err(failure)
     }
 }
 

@@ -14,13 +14,11 @@ macro_rules! on_both_stores {
             })*
         }
 
-        mod on_redis {
+        mod on_shared_stores {
             $(#[tokio::test]
             #[ignore = "needs Redis: scripts/with-stores"]
             async fn $test() {
-                let mut store = super::Redis::open(&std::env::var("METRICGATE_TEST_REDIS").unwrap()).unwrap();
-                store.prefix = format!("test:{}:", uuid::Uuid::new_v4());
-                super::$test(&store).await;
+                super::$test(&super::Redis::open(&crate::job::tests::empty_redis().await).unwrap()).await;
             })*
         }
     };
