@@ -53,7 +53,8 @@ pub(super) async fn attempt(jobs: Arc<Jobs>, job: Record, lapsed_lease: Option<S
     let settled = patiently(|| attempt.jobs.queue.update(&attempt.job.id, |job| attempt.settle(job, &outcome))).await;
     attempt.jobs.wake.notify_one();
     attempt.log(&outcome, &settled);
-    let is_unpublished = settled.is_ok_and(|job| job.and_then(|job| job.output).is_none_or(|output| output.folder != attempt.folder));
+    let is_unpublished =
+        settled.is_ok_and(|job| job.and_then(|job| job.output).is_none_or(|output| output.folder != attempt.folder));
     let lapsed = lapsed_lease.map(|lease| attempt_folder(&attempt.job.id, &lease));
     for folder in lapsed.iter().chain(is_unpublished.then_some(&attempt.folder)) {
         if let Err(error) = attempt.jobs.results.remove(folder).await {
@@ -80,10 +81,14 @@ impl Attempt {
             return None;
         }
         if self.job.attempts > self.most_attempts() {
-            let detail = format!("its worker stopped without a word; it was tried {} times (jobs.attempts)", self.most_attempts());
+            let detail = format!(
+                "its worker stopped without a word; it was tried {} times (jobs.attempts)",
+                self.most_attempts()
+            );
             return Some(Err(Error::internal(detail)));
         }
-        let late = |_| Err(Error::new(Code::Timeout, format!("it ran for more than {} (jobs.timeout)", settings.timeout)));
+        let late =
+            |_| Err(Error::new(Code::Timeout, format!("it ran for more than {} (jobs.timeout)", settings.timeout)));
         Some(self.halt.run_until_cancelled(timeout(settings.timeout.0, self.produce())).await?.unwrap_or_else(late))
     }
 
@@ -175,7 +180,9 @@ impl Attempt {
             }
             Some(Err(error)) => {
                 job.failure = Some(error.into());
-                if matches!(error.code(), Code::EngineUnavailable | Code::Overloaded) && job.attempts < self.most_attempts() {
+                if matches!(error.code(), Code::EngineUnavailable | Code::Overloaded)
+                    && job.attempts < self.most_attempts()
+                {
                     let pause = settings.lease.0.saturating_mul(job.attempts) / 3;
                     (job.status, job.ready_at) = (Status::Pending, now().saturating_add(pause.as_millis() as i64));
                 } else {
@@ -196,8 +203,18 @@ impl Attempt {
         let error = settled.as_ref().err().or(outcome.as_ref().and_then(|outcome| outcome.as_ref().err()));
         let record = settled.as_ref().ok().and_then(Option::as_ref);
         let (status, rows) = (record.map(|record| record.status.as_str()), self.rows.load(Ordering::Relaxed));
-        let published = record.and_then(|record| record.output.as_ref()).is_some_and(|output| output.folder == self.folder);
-        tracing::info!(job, caller, attempt, status, published, rows, error = error.map(Error::to_string), "an attempt ended");
+        let published =
+            record.and_then(|record| record.output.as_ref()).is_some_and(|output| output.folder == self.folder);
+        tracing::info!(
+            job,
+            caller,
+            attempt,
+            status,
+            published,
+            rows,
+            error = error.map(Error::to_string),
+            "an attempt ended"
+        );
     }
 
     fn most_attempts(&self) -> u32 {

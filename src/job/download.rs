@@ -52,7 +52,8 @@ impl Jobs {
 
     /// What a [`link`](Self::link) to the gateway leads to.
     pub async fn follow_link(&self, id: &str, expires: &str, signature: &str) -> Result<Download> {
-        let is_signed = |output: &Output| verify_slices_are_equal(output.sign(expires).as_bytes(), signature.as_bytes()).is_ok();
+        let is_signed =
+            |output: &Output| verify_slices_are_equal(output.sign(expires).as_bytes(), signature.as_bytes()).is_ok();
         let output = self.queue.get(id).await?.and_then(|job| job.output).filter(is_signed);
         match output.filter(|_| expires.parse().is_ok_and(|expires: i64| now() <= expires)) {
             Some(output) => self.open_output(id, &output, Format::Csv).await,
@@ -74,7 +75,13 @@ impl Jobs {
             _ => return Err(Error::invalid("a job's result is kept as json and as csv")),
         };
         let body = self.results.download(&output.file(format), bytes).await?;
-        Ok(Download { format, disposition: output.disposition(id, format), warning_codes: output.warning_codes(), bytes, body })
+        Ok(Download {
+            format,
+            disposition: output.disposition(id, format),
+            warning_codes: output.warning_codes(),
+            bytes,
+            body,
+        })
     }
 }
 

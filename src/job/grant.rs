@@ -21,7 +21,8 @@ pub(super) struct Grant {
 
 impl Grant {
     pub fn of(view: &View, caller: &Caller) -> Self {
-        let values = |name: &str| caller.attributes.get(name).filter(|_| !caller.may(Permission::Unrestricted)).cloned();
+        let values =
+            |name: &str| caller.attributes.get(name).filter(|_| !caller.may(Permission::Unrestricted)).cloned();
         let attributes = view.restrict.iter().map(|(_, name)| (name.clone(), values(name))).collect();
         Self { topic: Some(view.topic.clone()), attributes }
     }

@@ -92,7 +92,8 @@ impl Jobs {
         }
         let (grant, sources) = Task::read(&request, &self.connector)?.check(&self.connector, context).await?;
         let (owner, created_at) = (caller.name.to_string(), record::now());
-        let job = Record { id, revision: 1, owner, grant, sources, created_at, ready_at: created_at, ..Record::default() };
+        let job =
+            Record { id, revision: 1, owner, grant, sources, created_at, ready_at: created_at, ..Record::default() };
         let submission = Submission { request, caller: caller.clone(), now: context.now };
         if !self.queue.add(&job, &submission).await? {
             return self.repeat(&job.id, &submission.request, caller).await;

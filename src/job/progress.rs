@@ -19,9 +19,10 @@ fn merge(parts: &[Progress]) -> Progress {
     fn sum<T: std::ops::Add<Output = T>>(parts: &[Progress], of: fn(&Progress) -> Option<T>) -> Option<T> {
         parts.iter().filter_map(of).reduce(|sum, more| sum + more)
     }
-    let slowest = parts.iter().filter(|part| part.query_id.is_some()).min_by(|a, b| {
-        a.fraction.unwrap_or(0.0).total_cmp(&b.fraction.unwrap_or(0.0))
-    });
+    let slowest = parts
+        .iter()
+        .filter(|part| part.query_id.is_some())
+        .min_by(|a, b| a.fraction.unwrap_or(0.0).total_cmp(&b.fraction.unwrap_or(0.0)));
     let mut notes: Vec<String> = parts.iter().flat_map(|part| part.notes.clone()).collect();
     notes.sort();
     notes.dedup();

@@ -25,7 +25,8 @@ impl Jobs {
     pub async fn purge_everywhere(&self, topic: Option<&str>, span: Span) -> Result<()> {
         self.connector.purge(topic, span);
         let Some(redis) = &self.redis else { return Ok(()) };
-        let purge = Purge { process: self.process.clone(), topic: topic.map(str::to_owned), start: span.start, end: span.end };
+        let purge =
+            Purge { process: self.process.clone(), topic: topic.map(str::to_owned), start: span.start, end: span.end };
         redis.announce(&encode(&purge)).await.map_err(|error| error.within("only this gateway was purged"))
     }
 

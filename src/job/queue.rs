@@ -21,7 +21,12 @@ pub(super) struct Queue {
 
 impl Queue {
     pub fn new(store: Box<dyn Store>, settings: &JobSettings) -> Self {
-        Self { store, lease: settings.lease.0, per_caller: settings.per_caller, sql_per_caller: settings.sql_per_caller }
+        Self {
+            store,
+            lease: settings.lease.0,
+            per_caller: settings.per_caller,
+            sql_per_caller: settings.sql_per_caller,
+        }
     }
 
     /// False if there is a job with that id already.

@@ -67,7 +67,8 @@ impl Results {
     /// A link straight to the bucket, if there is one. Its answer has the given headers.
     pub async fn presign(&self, file: &str, life: Duration, headers: [(&str, String); 2]) -> Result<Option<String>> {
         let Self::Bucket { bucket, .. } = self else { return Ok(None) };
-        let options = SignedUrlOptions::new().with_query(headers.map(|(name, value)| (format!("response-{name}"), value)));
+        let options =
+            SignedUrlOptions::new().with_query(headers.map(|(name, value)| (format!("response-{name}"), value)));
         let link = bucket.signed_url_opts(Method::GET, &self.path(file), life.min(LONGEST_LINK), &options).await;
         Ok(Some(link.map_err(failure)?.into()))
     }

@@ -23,7 +23,8 @@ pub(super) enum Task {
 impl Task {
     pub fn read(json: &Value, connector: &DefaultConnector) -> Result<Self> {
         let syntax = connector.catalog().syntax();
-        SqlRequest::read(json, syntax)?.map_or_else(|| Request::read(json, syntax).map(Self::Query), |sql| Ok(Self::Sql(sql)))
+        SqlRequest::read(json, syntax)?
+            .map_or_else(|| Request::read(json, syntax).map(Self::Query), |sql| Ok(Self::Sql(sql)))
     }
 
     /// Refuses what is sure to fail. Returns the rights that the job uses, and the sources that it reads.
@@ -31,7 +32,8 @@ impl Task {
         let catalog = connector.catalog();
         match self {
             Self::Query(request) => {
-                let topic = request.topic().filter(|_| matches!(request.kind, Kind::Query(_) | Kind::DimensionValues(_)));
+                let topic =
+                    request.topic().filter(|_| matches!(request.kind, Kind::Query(_) | Kind::DimensionValues(_)));
                 let wrong_type = || Error::invalid("a job's type is query, getDimensionValues or sql").at("/type");
                 let view = catalog.view(topic.ok_or_else(wrong_type)?, &context.caller)?;
                 let mut sources = connector.sources_of(request, context).await?;
@@ -58,7 +60,9 @@ impl Task {
                 writer.write(&answer.frame, answer.frame.len()).await?;
                 writer.finish(&answer).await
             }
-            Self::Sql(request) => RawSql::check(request, &connector.catalog(), context).await?.run(context, writer).await,
+            Self::Sql(request) => {
+                RawSql::check(request, &connector.catalog(), context).await?.run(context, writer).await
+            }
         }
     }
 }

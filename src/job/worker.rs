@@ -59,7 +59,12 @@ impl Jobs {
     }
 
     /// Whether it took anything.
-    async fn take_due(self: &Arc<Self>, tasks: &TaskTracker, stop: &CancellationToken, trusts_leases: bool) -> Result<bool> {
+    async fn take_due(
+        self: &Arc<Self>,
+        tasks: &TaskTracker,
+        stop: &CancellationToken,
+        trusts_leases: bool,
+    ) -> Result<bool> {
         let catalog = self.connector.catalog();
         let max_jobs = |name: &str| {
             catalog.source(name).ok().and_then(|source| source.settings.max_jobs).unwrap_or(DEFAULT_MAX_JOBS)

@@ -36,7 +36,8 @@ impl<'a> Writer<'a> {
     }
 
     pub fn begin(&mut self, head: &Answer) -> Result<()> {
-        self.encoders = vec![Encoder::new(Format::Json, head, Vec::new())?, Encoder::new(Format::Csv, head, Vec::new())?];
+        self.encoders =
+            vec![Encoder::new(Format::Json, head, Vec::new())?, Encoder::new(Format::Csv, head, Vec::new())?];
         Ok(())
     }
 

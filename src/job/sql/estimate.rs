@@ -30,7 +30,8 @@ pub(super) fn rows(plan: &Batch) -> u64 {
     let counts: Vec<String> = match plan.names.iter().position(|name| name == "rows") {
         Some(place) => plan.columns[place].iter().map(|count| count.to_string()).collect(),
         None => {
-            let lines: Vec<_> = plan.columns.iter().take(1).flat_map(|lines| lines.iter()).map(|line| line.to_string()).collect();
+            let lines: Vec<_> =
+                plan.columns.iter().take(1).flat_map(|lines| lines.iter()).map(|line| line.to_string()).collect();
             SCAN.captures_iter(&lines.join("\n")).map(|scan| scan[1].replace(',', "")).collect()
         }
     };

@@ -36,5 +36,7 @@ pub(super) fn is_harmless_table(function: &str) -> bool {
 
 fn is_among(function: &str, names: &str) -> bool {
     let function = function.to_lowercase();
-    names.split_whitespace().any(|name| name.strip_suffix('*').map_or(function == name, |start| function.starts_with(start)))
+    names
+        .split_whitespace()
+        .any(|name| name.strip_suffix('*').map_or(function == name, |start| function.starts_with(start)))
 }

@@ -10,6 +10,7 @@ use sqlparser::tokenizer::{Token, Tokenizer};
 
 use super::functions::{is_forbidden, is_harmless_table};
 use super::lexer::lex;
+use super::respell::respell;
 use crate::config::EngineKind;
 use crate::error::{Error, Result, quoted};
 
@@ -44,11 +45,13 @@ fn judge(sql: &str, engine: EngineKind) -> Result<ReadOnly, String> {
         EngineKind::Hive => &HiveDialect {},
         EngineKind::Trino | EngineKind::Presto => &GenericDialect,
     };
-    let mut tokens = Tokenizer::new(dialect, &lexed.shape).tokenize().map_err(|error| error.to_string())?;
-    tokens.retain(|token| !matches!(token, Token::Whitespace(_)));
-    check_tokens(&tokens, engine)?;
+    let mut tokens =
+        Tokenizer::new(dialect, &lexed.shape).tokenize_with_location().map_err(|error| error.to_string())?;
+    tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
+    check_tokens(&tokens.iter().map(|token| &token.token).collect::<Vec<_>>(), engine)?;
+    let tokens = respell(&tokens, engine);
     // Each of the parser's dialects lacks some of what its engine accepts, and the generic one has much of that.
-    let parse = |dialect| Parser::parse_sql(dialect, &lexed.shape);
+    let parse = |dialect| Parser::new(dialect).with_tokens_with_locations(tokens.clone()).parse_statements();
     let statements = parse(dialect).or_else(|error| parse(&GenericDialect).or(Err(error))).map_err(unparsed)?;
     let [statement] = &statements[..] else { return Err("there must be exactly one statement".into()) };
     match statement.visit(&mut Reads) {
@@ -67,10 +70,11 @@ fn unparsed(error: ParserError) -> String {
 }
 
 /// What is refused wherever it stands, whatever the parser makes of it.
-fn check_tokens(tokens: &[Token], engine: EngineKind) -> Result<(), String> {
+fn check_tokens(tokens: &[&Token], engine: EngineKind) -> Result<(), String> {
     use Token::{Comma, LParen, Number, SemiColon, SingleQuotedString, Word};
 
-    if tokens.iter().filter(|token| !matches!(token, Comma | Number(..) | SingleQuotedString(_))).count() > MOST_TOKENS {
+    if tokens.iter().filter(|token| !matches!(token, Comma | Number(..) | SingleQuotedString(_))).count() > MOST_TOKENS
+    {
         return Err(format!("it has more than {MOST_TOKENS} words and operators"));
     }
     let reading = ["select", "with", "from", "values", "explain", "describe", "desc", "show"];
@@ -81,12 +85,17 @@ fn check_tokens(tokens: &[Token], engine: EngineKind) -> Result<(), String> {
     let is = |word: &sqlparser::tokenizer::Word, name: &str| word.value.eq_ignore_ascii_case(name);
     for start in 0..tokens.len() {
         let called = match &tokens[start..] {
-            [SemiColon, next, ..] if *next != SemiColon => return Err("there must be exactly one statement".into()),
+            [SemiColon, next, ..] if **next != SemiColon => return Err("there must be exactly one statement".into()),
             [Word(word), ..] if word.keyword == Keyword::INTO => return Err("INTO writes".into()),
             [Token::Assignment, ..] => return Err(":= sets a variable".into()),
-            [Word(word), LParen, ..] if is_hive && is(word, "transform") => return Err("TRANSFORM runs a program".into()),
+            [Word(word), LParen, ..] if is_hive && is(word, "transform") => {
+                return Err("TRANSFORM runs a program".into());
+            }
             [Word(word), SingleQuotedString(_), ..] if is_hive && is(word, "using") => {
                 return Err("USING '…' runs a program".into());
+            }
+            [Word(word), Word(_), Token::Eq, ..] if is_clickhouse && is(word, "settings") => {
+                return Err("SETTINGS could lift the source's limits".into());
             }
             // Under MySQL's `ANSI_QUOTES` it is a function's name.
             [SingleQuotedString(_), LParen, ..] => return Err("a bracket cannot follow text".into()),
@@ -141,7 +150,6 @@ impl Visitor for Reads {
 
     fn pre_visit_query(&mut self, query: &Query) -> ControlFlow<String> {
         refuse_if(!query.locks.is_empty(), "FOR UPDATE and FOR SHARE take locks")?;
-        refuse_if(query.settings.is_some(), "SETTINGS could lift the source's limits")?;
         refuse_if(query.format_clause.is_some(), "leave out FORMAT, and choose one when you fetch the result")
     }
 

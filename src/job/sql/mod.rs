@@ -4,6 +4,7 @@ mod estimate;
 mod functions;
 mod guard;
 mod lexer;
+mod respell;
 #[cfg(test)]
 mod tests;
 
@@ -40,7 +41,9 @@ impl<'a> RawSql<'a> {
                 let detail = format!("the source {} does not allow raw SQL (raw_sql)", quoted(&request.source));
                 return Err(Error::new(Code::Forbidden, detail).at("/source"));
             }
-            Err(_) => return Err(Error::invalid(unknown("source", &request.source, open_sources(catalog))).at("/source")),
+            Err(_) => {
+                return Err(Error::invalid(unknown("source", &request.source, open_sources(catalog))).at("/source"));
+            }
         };
         let statement = guard::check(&request.sql, source.settings.engine).await?;
         Ok(Self { request, source, statement })
@@ -52,7 +55,13 @@ impl<'a> RawSql<'a> {
         let explain = estimate::explain(&self.statement.sql, settings.engine).filter(|_| self.statement.is_query);
         let Some((most, sql)) = settings.max_scan_rows.zip(explain) else { return Ok(()) };
         // It is no part of the job's progress.
-        let asking = Statement { sql, tag: context.id.clone(), is_job: context.is_job, caller: context.caller.name.clone(), ..Statement::default() };
+        let asking = Statement {
+            sql,
+            tag: context.id.clone(),
+            is_job: context.is_job,
+            caller: context.caller.name.clone(),
+            ..Statement::default()
+        };
         let rows = estimate::rows(&self.source.fetch(asking).await?);
         if rows > most {
             let detail = format!("the engine expects to read {rows} rows: the limit is {most} (max_scan_rows)");

@@ -11,20 +11,42 @@ async fn what_analysts_write_is_accepted() {
         "SELECT 1;",
         "\u{feff}-- it's a note\r\nselect\u{a0}a, count(*) /* ; drop table t */ from t group by 1 order by 2 desc limit 5;;\r\n",
         "WITH x AS (SELECT * FROM db.t WHERE note = 'into; file(''a'') -- no') SELECT * FROM x UNION ALL SELECT * FROM x",
-        "(SELECT file, url, rank() OVER (PARTITION BY a ORDER BY b) FROM t JOIN u USING (id) WHERE 城市 = '北京')",
+        "(SELECT file, url, rank() OVER (PARTITION BY a ORDER BY b) FROM t JOIN u USING (id) WHERE \"城市\" = '北京')",
         "EXPLAIN SELECT * FROM t",
         "SHOW TABLES",
         "DESCRIBE db.t",
     ];
     let particular = [
-        (Hive, r#"SELECT /*+ MAPJOIN(b) */ x, m['k'] FROM t LATERAL VIEW explode(xs) e AS x WHERE a RLIKE '\\d\'' AND b = "it's" DISTRIBUTE BY x SORT BY x"#),
-        (Hive, "SELECT a, percentile_approx(b, array(0.5, 0.9)), CAST(c AS STRING) FROM t LEFT SEMI JOIN u ON t.a = u.a GROUP BY a WITH ROLLUP"),
+        (
+            Hive,
+            r#"SELECT /*+ MAPJOIN(b) */ x, m['k'] FROM t LATERAL VIEW explode(xs) e AS x WHERE a RLIKE '\\d\'' AND b = "it's" DISTRIBUTE BY x SORT BY x"#,
+        ),
+        (
+            Hive,
+            "SELECT a, percentile_approx(b, array(0.5, 0.9)), CAST(c AS STRING) FROM t LEFT SEMI JOIN u ON t.a = u.a GROUP BY a WITH ROLLUP",
+        ),
         (Hive, "SHOW PARTITIONS db.t"),
-        (Trino, r#"SELECT transform(xs, x -> x + 1), "a b", 'c:\', TRY_CAST(a AS bigint) FROM t CROSS JOIN UNNEST(xs) WITH ORDINALITY AS u (x, n) WHERE d > DATE '2020-01-01' - INTERVAL '1' DAY"#),
+        (Hive, "EXPLAIN EXTENDED SELECT a DIV 2, rank() OVER (DISTRIBUTE BY a SORT BY b) FROM t"),
+        (Trino, "SELECT CAST(j AS MAP(varchar, ARRAY(ROW(a decimal(9, 2))))) AS m FROM t"),
+        (Clickhouse, "WITH 5 AS n, (SELECT 1) AS m SELECT * FROM t AS a FINAL ASOF JOIN u USING d"),
+        (
+            Clickhouse,
+            "WITH x AS (SELECT a FROM t LEFT ARRAY JOIN splitByChar(',', s) AS a, ys) SELECT * FROM x ARRAY JOIN [1] AS i",
+        ),
+        (
+            Trino,
+            r#"SELECT transform(xs, x -> x + 1), "a b", 'c:\', TRY_CAST(a AS bigint) FROM t CROSS JOIN UNNEST(xs) WITH ORDINALITY AS u (x, n) WHERE d > DATE '2020-01-01' - INTERVAL '1' DAY"#,
+        ),
         (Trino, "SELECT * FROM TABLE(sequence(start => 1, stop => 9))"),
-        (Presto, "SELECT approx_percentile(a, ARRAY[0.5]), count(*) FILTER (WHERE b) FROM t TABLESAMPLE BERNOULLI (5) GROUP BY GROUPING SETS ((a), ())"),
-        (Clickhouse, "SELECT quantile(0.9)(a), URLHash(url), arrayMap(x -> x + 1, xs), [1, 2] FROM t FINAL PREWHERE b LIMIT 1 BY a # note"),
-        (Clickhouse, "SELECT number FROM numbers(10) ARRAY JOIN [1, 2] AS x"),
+        (
+            Presto,
+            "SELECT approx_percentile(a, ARRAY[0.5]), count(*) FILTER (WHERE b) FROM t TABLESAMPLE BERNOULLI (5) GROUP BY GROUPING SETS ((a), ())",
+        ),
+        (
+            Clickhouse,
+            "SELECT quantile(0.9)(a), URLHash(url), arrayMap(x -> x + 1, xs), [1, 2] FROM t FINAL PREWHERE b LIMIT 1 BY a # note",
+        ),
+        (Clickhouse, "SELECT number FROM numbers(10) AS a JOIN t USING number ARRAY JOIN xs AS x"),
         (Mysql, r#"SELECT 1--1, `a``b`, GROUP_CONCAT(a SEPARATOR ","), j->>'$.a' FROM t WHERE b LIKE 'a\_b' # note"#),
         (Sqlite, "SELECT [a b] FROM t, json_each(t.j) WHERE a GLOB 'x*'"),
     ];
@@ -76,9 +98,12 @@ async fn what_does_more_than_read_is_refused_with_its_cause() {
         (Clickhouse, "SELECT * APPLY(file) FROM t", "\"file\""),
         (Clickhouse, "SELECT arrayMap(file, ['x'])", "\"file\""),
         (Clickhouse, "SELECT * FROM (SELECT 1 SETTINGS max_threads = 99)", "SETTINGS"),
-        (Clickhouse, "SELECT 1 FORMAT CSV", "FORMAT"),
+        (Clickhouse, "SELECT * FROM t FORMAT CSV", "FORMAT"),
         (Trino, "SELECT * FROM TABLE(other.system.query(query => 'x'))", "table function"),
         (Trino, r"SELECT 'a\' FROM TABLE(system.query('x')) -- '", "table function"),
+        (Trino, "SELECT 1 AS ROW((SELECT * FROM TABLE(system.query('x'))))", "refused"),
+        (Clickhouse, "WITH (SELECT 1 FROM yet_unknown('x')) AS n SELECT n", "table function"),
+        (Clickhouse, "SELECT 1 FROM t ARRAY JOIN xs JOIN yet_unknown('x') USING a", "table function"),
         (Sqlite, "SELECT [load_extension]('x')", "load_extension"),
     ];
     let everywhere = ALL.into_iter().flat_map(|engine| everywhere.map(|(sql, cause)| (engine, sql, cause)));

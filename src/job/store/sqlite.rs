@@ -88,7 +88,8 @@ fn open(file: &Path) -> rusqlite::Result<(Connection, u32)> {
 fn write(db: &mut Connection, entry: Entry) -> rusqlite::Result<Written> {
     let Entry { id, owner, record, line, .. } = &entry;
     let change = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
-    let stored: Option<i64> = change.query_row("SELECT revision FROM jobs WHERE id = ?", [id], |row| row.get(0)).optional()?;
+    let stored: Option<i64> =
+        change.query_row("SELECT revision FROM jobs WHERE id = ?", [id], |row| row.get(0)).optional()?;
     let revision = entry.revision as i64;
     if stored.unwrap_or(0) + 1 != revision {
         return Ok(Written::Stale);

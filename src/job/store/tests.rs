@@ -92,7 +92,10 @@ async fn a_list_is_one_owners_in_pages(store: &dyn Store) {
     write(store, entry("c", 2)).await;
     let first = store.list("ann", i64::MAX, 2).await.unwrap();
     let second = store.list("ann", first[1].0, 2).await.unwrap();
-    assert_eq!([first, second].map(|page| Vec::from_iter(page.into_iter().map(|job| job.1)).join(" ")), ["b1 a1", "c2"]);
+    assert_eq!(
+        [first, second].map(|page| Vec::from_iter(page.into_iter().map(|job| job.1)).join(" ")),
+        ["b1 a1", "c2"]
+    );
 }
 
 async fn a_removed_job_leaves_nothing(store: &dyn Store) {

@@ -46,7 +46,8 @@ pub(super) async fn die_during(jobs: &Jobs, id: &str, handle: &str) {
 }
 
 async fn a_stopped_worker_hands_its_job_back(site: Site) {
-    let (stuck, stop) = (site.process(json!({ "lease": "1h" }), json!({ "path": "stuck.sqlite" })), CancellationToken::new());
+    let (stuck, stop) =
+        (site.process(json!({ "lease": "1h" }), json!({ "path": "stuck.sqlite" })), CancellationToken::new());
     let id = stuck.add(sql("SELECT n FROM work")).await;
     let working = tokio::spawn(stuck.clone().work(stop.clone()));
     stuck.running(&id).await;

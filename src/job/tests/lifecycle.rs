@@ -32,14 +32,20 @@ async fn a_job_keeps_its_callers_rows_and_its_now(site: Site) {
     let job = seen.last().unwrap();
     assert_eq!((job.status, job.rows, job.progress.fraction), (Status::Completed, 1, Some(1.0)));
     assert_eq!(gateway.text(job, Format::Csv).await, "\u{feff}amount\r\n1\r\n");
-    let direct = gateway.connector.answer(&crate::dsl::Request::read(&sales(), gateway.connector.catalog().syntax()).unwrap(), &long_ago).await;
+    let direct = gateway
+        .connector
+        .answer(&crate::dsl::Request::read(&sales(), gateway.connector.catalog().syntax()).unwrap(), &long_ago)
+        .await;
     assert_eq!(gateway.text(job, Format::Json).await, direct.unwrap().to_json());
 }
 
 async fn a_job_is_its_owners_while_their_rights_last(site: Site) {
     let jobs = site.plain();
     let stranger = caller("stranger", &[Permission::Admin, Permission::Unrestricted], &["acme"]);
-    assert_eq!(jobs.submit(sql("SELECT 1"), None, &context(stranger.clone())).await.unwrap_err().code(), Code::Forbidden);
+    assert_eq!(
+        jobs.submit(sql("SELECT 1"), None, &context(stranger.clone())).await.unwrap_err().code(),
+        Code::Forbidden
+    );
     assert_eq!(jobs.submit(sales(), None, &context(caller("a", &[], &[]))).await.unwrap_err().code(), Code::Forbidden);
 
     let (query, raw) = (jobs.add(sales()).await, jobs.add(sql("SELECT 1")).await);
@@ -57,7 +63,10 @@ async fn a_job_is_its_owners_while_their_rights_last(site: Site) {
         (&raw, caller("analyst", &[], &["acme"]), false),
     ] {
         let job = jobs.get(id, &namesake).await.unwrap();
-        assert_eq!(jobs.download(&job, Format::Csv).await.err().map(|error| error.status()), (!may_read).then_some(403));
+        assert_eq!(
+            jobs.download(&job, Format::Csv).await.err().map(|error| error.status()),
+            (!may_read).then_some(403)
+        );
         assert_eq!((jobs.link(&job, "").await.unwrap().is_some(), job.rows > 0), (may_read, may_read));
     }
 }

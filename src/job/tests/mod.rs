@@ -47,7 +47,8 @@ tables:
   sales:
     source: local
     from: sales
-    time: { column: at, type: unix }
+    time: { column: at, type: epoch_seconds }
+    granularity: 1s
     dimensions: [customer]
     metrics: { amount: sum(amount) }
 ";
@@ -195,7 +196,9 @@ impl Jobs {
 
         let entries = |folder: std::path::PathBuf| folder.read_dir().into_iter().flatten().flatten();
         match &self.results {
-            Results::Folder(root) => entries(root.join(results::job_folder(id))).flat_map(|it| entries(it.path())).count(),
+            Results::Folder(root) => {
+                entries(root.join(results::job_folder(id))).flat_map(|it| entries(it.path())).count()
+            }
             Results::Bucket { bucket, prefix } => {
                 let folder = format!("{prefix}/{}", results::job_folder(id)).into();
                 bucket.list(Some(&folder)).try_collect::<Vec<_>>().await.unwrap().len()

@@ -30,7 +30,8 @@ impl Engine {
             "clickhouse" => job.progress.rows_read > Some(0) && job.progress.bytes_read > Some(0),
             _ => job.progress.stages.iter().any(|stage| stage.state == "RUNNING"),
         };
-        let job = jobs.until(&id, |job| job.status.is_final() || job.progress.query_id.is_some() && has_progress(job)).await;
+        let job =
+            jobs.until(&id, |job| job.status.is_final() || job.progress.query_id.is_some() && has_progress(job)).await;
         assert_eq!(job.failure, None);
         let until_running = async |count| {
             if let Some(running) = self.running {
@@ -57,7 +58,8 @@ impl Engine {
 
         self.source["max_scan_rows"] = 500.into();
         let limited = site.process(json!({}), self.source);
-        let refusal = limited.submit(sql("SELECT max(n + 1) FROM job_rows"), None, &context(analyst())).await.unwrap_err();
+        let refusal =
+            limited.submit(sql("SELECT max(n + 1) FROM job_rows"), None, &context(analyst())).await.unwrap_err();
         assert_eq!(refusal.to_string(), "the engine expects to read 1000 rows: the limit is 500 (max_scan_rows)");
         limited.add(sql("SELECT 1")).await;
     }
@@ -75,7 +77,8 @@ async fn prepare(settings: &Value, statements: &[&str]) {
 #[ignore = "needs ClickHouse"]
 async fn on_clickhouse() {
     let url = format!("http://127.0.0.1:{}", port("METRICGATE_TEST_CLICKHOUSE_PORT", 18123));
-    let table = "CREATE OR REPLACE TABLE job_rows ENGINE = MergeTree ORDER BY n AS SELECT number AS n FROM numbers(1000)";
+    let table =
+        "CREATE OR REPLACE TABLE job_rows ENGINE = MergeTree ORDER BY n AS SELECT number AS n FROM numbers(1000)";
     reqwest::Client::new().post(&url).body(table).send().await.unwrap().error_for_status().unwrap();
     Engine {
         source: json!({ "engine": "clickhouse", "url": url }),
@@ -110,7 +113,9 @@ async fn on_coordinator(engine: &str, port: u16) {
     Engine {
         source,
         slow: "SELECT sum(a.n * rand() + b.n + c.n + d.n) FROM job_rows a, job_rows b, job_rows c, job_rows d",
-        running: Some("SELECT count(*) FROM system.runtime.queries WHERE state = 'RUNNING' AND query LIKE '%job_' || 'rows%'"),
+        running: Some(
+            "SELECT count(*) FROM system.runtime.queries WHERE state = 'RUNNING' AND query LIKE '%job_' || 'rows%'",
+        ),
     }
     .check()
     .await;
@@ -151,5 +156,7 @@ async fn on_hive() {
     let stages = progress.stages.iter().map(|stage| (&*stage.name, &*stage.state, stage.reduce_percent));
     assert!(stages.eq([("Stage-1", "COMPLETED", Some(100)), ("Stage-2", "COMPLETED", Some(100))]), "{progress:?}");
 
-    Engine { source, slow: "SELECT nap, count(*) AS c FROM job_naps GROUP BY nap ORDER BY c", running: None }.check().await;
+    Engine { source, slow: "SELECT nap, count(*) AS c FROM job_naps GROUP BY nap ORDER BY c", running: None }
+        .check()
+        .await;
 }
