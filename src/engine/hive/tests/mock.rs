@@ -15,7 +15,7 @@ use tokio::net::{TcpListener, TcpStream};
 
 use crate::engine::hive::thrift::{Fields, Message, REPLY, Walker, sized};
 
-pub const PASSWORD: &str = "correct-horse";
+pub const PASSWORD: &str = "secret";
 pub const RUNNING: i32 = 1;
 pub const FINISHED: i32 = 2;
 pub const STRING_TYPE: i32 = 7;
