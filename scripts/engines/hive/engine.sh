@@ -41,6 +41,7 @@ hive_site() {
   property mapreduce.jobtracker.staging.root.dir "$TMPDIR/staging"
   # Jobs run inside this process, without the cost-based optimiser or map joins.
   property mapreduce.framework.name local
+  property hive.exec.pre.hooks OwnInputContext
   property hive.cbo.enable false
   property hive.auto.convert.join false
   property hive.optimize.point.lookup false # from 31 ORs up it needs Calcite, which pyspark lacks

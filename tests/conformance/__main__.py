@@ -1,0 +1,194 @@
+"""Starts each engine in turn, loads generated rows, and checks `metricgate serve` on it over HTTP.
+
+The binary is $METRICGATE_BIN; without that, it is built.
+"""
+
+import argparse
+import contextlib
+import json
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+import clients
+
+from . import answers, faults, indexes, together
+from .cases import cases
+from .engines import ENGINES, Engine, Server
+from .engines.base import ROOT
+from .proxy import BINARY, Failure, require, serving
+from .views import templates, views
+
+CASES_AT_ONCE = 3
+FAULTS = [
+    faults.only_the_right_password_works,
+    faults.the_engine_logs_the_request_id,
+    faults.a_disconnect_cancels,
+    faults.a_timeout_cancels,
+]
+
+
+class Run:
+    """All the checks on one engine."""
+
+    def __init__(self, engine: Engine, options: argparse.Namespace) -> None:
+        self.engine, self.options = engine, options
+        self.stride = engine.sample_stride if options.sample else 1
+        self.outcomes: list[bool] = []
+
+    def check(self, name: str, check: Callable[[], object], is_quiet: bool = False) -> None:
+        began = time.monotonic()
+        try:
+            outcome, is_passed = check(), True
+        except (Failure, OSError, clients.QueryError) as error:
+            outcome, is_passed = error, False
+        self.outcomes.append(is_passed)
+        if not (is_passed and is_quiet):
+            line = f"{'ok  ' if is_passed else 'FAIL'} {self.engine.name}: {name} ({time.monotonic() - began:.0f} s)"
+            print(f"{line}: {outcome}\n" if outcome else f"{line}\n", end="")
+
+    def check_if_chosen(self, name: str, check: Callable[[], object]) -> None:
+        if self.options.only in name:
+            self.check(name, check)
+
+    def named_check(self, check: Callable[..., object], *arguments: object) -> None:
+        self.check_if_chosen(check.__name__.replace("_", " "), partial(check, *arguments))
+
+    def everything(self) -> None:
+        engine = self.engine
+        if not isinstance(engine, Server):
+            engine.load()
+            self.answers()
+        elif self.options.running:
+            engine.load()
+            self.on_server(engine)
+        else:
+            with engine.stopped_afterwards():
+                self.check("down at start, then up", partial(faults.a_source_that_is_down_at_start_comes_back, engine))
+                self.on_server(engine)
+                self.named_check(faults.a_restart_fails_its_query_and_no_later_one, engine)
+
+    def answers(self) -> None:
+        engine = self.engine
+        # The first source meets all the cases; in a sample, the others meet different ones.
+        for place, (label, source) in enumerate(({"": engine.source()} | engine.variations()).items()):
+            began, chosen = time.monotonic(), cases(engine)[place :: self.stride * (3 if place else 1)]
+            chosen = [case for case in chosen if self.options.only in case.name]
+            with serving({"main": source}, views(engine), templates(engine)) as proxy:
+                with ThreadPoolExecutor(CASES_AT_ONCE) as pool:
+                    checks = [partial(answers.check_case, proxy, engine, case) for case in chosen]
+                    names = [f"{case.name} {label}" for case in chosen]
+                    list(pool.map(partial(self.check, is_quiet=True), names, checks))
+                print(
+                    f"     {engine.name}: {len(chosen)} cases {label}".rstrip(), f"({time.monotonic() - began:.0f} s)"
+                )
+                if engine.percentiles and not place:
+                    self.named_check(answers.percentiles_are_near_their_ranks, proxy)
+        self.named_check(answers.a_misfit_is_an_error_that_names_it, engine)
+        self.named_check(answers.a_watermark_finds_the_newest_row, engine, self.stride)
+
+    def on_server(self, server: Server) -> None:
+        self.answers()
+        for name, table, request in indexes.requests(server):
+            self.check_if_chosen(f"index: {name}", partial(indexes.reads_only_what_it_needs, server, table, request))
+        self.check_if_chosen("the driver's tests", partial(driver_tests, server))
+        if self.options.acceptance.is_dir():
+            self.check_if_chosen("acceptance", partial(acceptance, server, self.options.acceptance, self.stride))
+        if server.name == "trino" and set(together.SOURCES) <= set(self.options.engines):
+            self.check_if_chosen("one topic from three engines", self.beside_the_others)
+        for fault in FAULTS:
+            self.named_check(fault, server)
+
+    def beside_the_others(self) -> None:
+        with contextlib.ExitStack() as stack:
+            for name in together.SOURCES:
+                other = ENGINES[name]
+                if isinstance(other, Server) and other is not self.engine:
+                    if not self.options.running:
+                        stack.enter_context(other.stopped_afterwards())
+                        other.start()
+                    other.load()
+            together.one_topic_from_three_engines()
+
+
+def last_line(*command: str | Path) -> str:
+    """Runs a command that must succeed."""
+    done = subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False)
+    require(done.returncode == 0, done.stdout[-6_000:])
+    return done.stdout.strip().rpartition("\n")[2]
+
+
+def driver_tests(server: Server) -> str:
+    result = last_line("cargo", "test", "--offline", "--lib", f"on_{server.name}::", "--", "--ignored")
+    require(" 0 passed" not in result, "no test ran")
+    return result.partition(";")[0]
+
+
+def acceptance(server: Server, folder: Path, stride: int) -> str:
+    last_line(folder / "load", server.name)
+    with tempfile.TemporaryDirectory() as samples:
+        for group in folder.glob("cases/*.jsonl"):
+            lines = group.read_text(encoding="utf-8").splitlines()
+            Path(samples, group.name).write_text("\n".join(lines[::stride]), encoding="utf-8")
+        source = json.dumps(server.source("acceptance"))
+        return last_line(folder / "run", "--bin", BINARY, "--source", source, *sorted(Path(samples).iterdir()))
+
+
+def in_namespace(name: str, options: argparse.Namespace) -> bool:
+    """PrestoDB listens on every interface, so it gets a network that has only loopback."""
+    flags = ["--sample"] * options.sample + [f"--only={options.only}", f"--acceptance={options.acceptance}"]
+    isolated = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+    command = [*isolated, str(ROOT / "scripts/conformance"), name, *flags]
+    return subprocess.call(command, env=os.environ | {"METRICGATE_BIN": str(BINARY)}) == 0
+
+
+def passes(engine: Engine, options: argparse.Namespace) -> bool:
+    if isinstance(engine, Server):
+        engine.install()
+    if engine.name == "presto" and len(socket.if_nameindex()) > 1:
+        return in_namespace(engine.name, options)
+    began, run = time.monotonic(), Run(engine, options)
+    try:
+        run.everything()
+    except (Failure, OSError, subprocess.CalledProcessError) as error:
+        print(f"FAIL {engine.name}: {error}")
+        return False
+    passed, failed = run.outcomes.count(True), run.outcomes.count(False)
+    print(f"{engine.name}: {passed} passed, {failed} failed, in {time.monotonic() - began:.0f} s\n")
+    return passed > 0 and not failed
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="scripts/conformance", description=__doc__)
+    parser.add_argument("engines", metavar="ENGINE", nargs="*", help=f"of {', '.join(ENGINES)}; the default is all")
+    parser.add_argument("--sample", action="store_true", help="on the slow engines, run only some of the cases")
+    parser.add_argument("--only", metavar="TEXT", default="", help="run the checks whose names hold this")
+    parser.add_argument("--running", action="store_true", help="use engines that are up, and do not restart them")
+    parser.add_argument(
+        "--acceptance",
+        metavar="FOLDER",
+        type=lambda path: Path(path).resolve(),
+        default=ROOT.parent / "shared/acceptance",
+        help="more cases, with their own `load` and `run`; the default is ../shared/acceptance, if it is there",
+    )
+    options = parser.parse_args()
+    options.engines = options.engines or list(ENGINES)
+    if unknown := set(options.engines) - set(ENGINES):
+        parser.error(f"unknown engine {min(unknown)}: choose from {', '.join(ENGINES)}")
+    if not os.environ.get("METRICGATE_BIN"):
+        subprocess.run(["cargo", "build", "--quiet"], cwd=ROOT, check=True)
+    failed = [name for name in options.engines if not passes(ENGINES[name], options)]
+    if failed:
+        print(f"failed: {', '.join(failed)}")
+    return 1 if failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
