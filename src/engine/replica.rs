@@ -36,11 +36,15 @@ impl Replica {
             }
             outage.next_try = began + outage.rest;
         }
+        let reporter = statement.reporter.clone();
         let mut batches = self.engine.run(statement);
         let first = batches.next().await.transpose();
         // The longer a failure takes, the more a caller loses by being the one to try.
         let rest = (10 * began.elapsed()).clamp(SHORTEST_REST, LONGEST_REST);
-        let error = first.as_ref().err().filter(|error| error.code() == Code::EngineUnavailable).cloned();
+        // Losing a statement that had begun, as when someone kills it, does not show that the server is down.
+        let is_outage =
+            |error: &&Error| error.code() == Code::EngineUnavailable && reporter.latest().query_id.is_none();
+        let error = first.as_ref().err().filter(is_outage).cloned();
         *self.outage() = error.map(|error| Outage { error, rest, next_try: Instant::now() + rest });
         Ok((first?, batches))
     }

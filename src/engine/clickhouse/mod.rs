@@ -149,6 +149,10 @@ impl ClickHouse {
             if code(error).is_some() || network_error(error).is_some_and(|error| error.is_connect()) {
                 running.ended();
             }
+            if code(error).is_none() {
+                // Nothing shows that the server ever had it.
+                statement.reporter.update(|progress| progress.query_id = None);
+            }
         })?;
         // The summary is a header, so for a result that streams it counts only what was read by then.
         if let Some(summary) = rest.summary() {

@@ -205,6 +205,7 @@ mod on_mysql {
         };
         let (result, handle) = tokio::join!(source.fetch(job.clone()), cancel);
         result.unwrap_err();
+        assert_eq!(values(&source, "SELECT 1").await.unwrap(), ["Integer(1)"]);
         other.cancel(&handle).await.unwrap();
     }
 
