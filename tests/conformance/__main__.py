@@ -74,6 +74,8 @@ class Run:
                 self.check("down at start, then up", partial(faults.a_source_that_is_down_at_start_comes_back, engine))
                 self.on_server(engine)
                 self.named_check(faults.a_restart_fails_its_query_and_no_later_one, engine)
+                if engine.name == "hive" and not self.options.sample:
+                    self.named_check(faults.hive_answers_without_sasl, engine)
 
     def answers(self) -> None:
         engine = self.engine

@@ -101,3 +101,14 @@ def the_engine_logs_the_request_id(server: Server) -> None:
     with proxy_of(server) as proxy:
         reply = proxy.post(TABLELESS_QUERY)
         require(reply.rows() and server.has_logged(reply.request_id), f"{reply.request_id} is not in the log")
+
+
+def hive_answers_without_sasl(server: Server) -> None:
+    server.stop()
+    server.start(HIVE_AUTHENTICATION="NOSASL")
+    source = server.source()
+    with proxy_of(server, source | {"url": source["url"] + ";auth=noSasl"}) as proxy:
+        require(proxy.post(query(metrics=["events"])).rows() == [[len(TABLES["events"])]], "the answer is wrong")
+    with proxy_of(server, source | {"connect_timeout": "2s"}) as proxy:
+        reply = proxy.post(TABLELESS_QUERY)
+        require("noSasl" in reply.body.get("detail", ""), f"the error does not say what to write: {reply}")

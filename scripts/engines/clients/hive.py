@@ -1,5 +1,7 @@
-"""HiveServer2 over binary Thrift with SASL PLAIN. The field numbers are those of Hive's TCLIService.thrift."""
+"""HiveServer2 over binary Thrift. The field numbers are those of Hive's TCLIService.thrift."""
 
+import io
+import os
 import socket
 from typing import Any
 
@@ -17,10 +19,12 @@ class Hive:
     def __init__(self, port: int) -> None:
         self.socket = socket.create_connection((HOST, port), TIMEOUT_SECONDS)
         self.stream = self.socket.makefile("rb")
-        self.socket.sendall(SASL_START + frame(b"PLAIN") + SASL_OK + frame(b"\0metricgate\0unchecked"))
-        status, message = self.stream.read(1), self.receive_frame()
-        if status != SASL_COMPLETE:
-            raise QueryError(f"SASL failed: {message.decode(errors='replace')}")
+        self.has_sasl = os.environ.get("HIVE_AUTHENTICATION") != "NOSASL"
+        if self.has_sasl:
+            self.socket.sendall(SASL_START + frame(b"PLAIN") + SASL_OK + frame(b"\0metricgate\0unchecked"))
+            status, message = self.stream.read(1), self.receive_frame()
+            if status != SASL_COMPLETE:
+                raise QueryError(f"SASL failed: {message.decode(errors='replace')}")
         self.session = self.call("OpenSession", {1: PROTOCOL_V6, 2: b"metricgate"})[3]
 
     def query(self, sql: str) -> Rows:
@@ -37,8 +41,9 @@ class Hive:
         return [list(row) for row in zip(*map(decode_column, row_set.get(3, [])))]
 
     def call(self, method: str, request: thrift.Struct) -> thrift.Struct:
-        self.socket.sendall(frame(thrift.encode_call(method, request)))
-        reply = thrift.decode_reply(self.receive_frame())
+        message = thrift.encode_call(method, request)
+        self.socket.sendall(frame(message) if self.has_sasl else message)
+        reply = thrift.decode_reply(io.BytesIO(self.receive_frame()) if self.has_sasl else self.stream)
         if 0 not in reply:  # an exception in place of the return value
             raise QueryError(f"{method} failed: {reply}")
         response: thrift.Struct = reply[0]

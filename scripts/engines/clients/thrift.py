@@ -1,8 +1,7 @@
 """Thrift's binary encoding, with no schema: a struct is a dict from field number to value."""
 
-import io
 import struct
-from typing import Any
+from typing import IO, Any
 
 STOP, BOOL, BYTE, DOUBLE, I16, I32, I64, STRING, STRUCT, MAP, SET, LIST = 0, 2, 3, 4, 6, 8, 10, 11, 12, 13, 14, 15
 FORMATS = {BOOL: ">?", BYTE: ">b", DOUBLE: ">d", I16: ">h", I32: ">i", I64: ">q"}
@@ -22,8 +21,7 @@ def encode_call(method: str, request: Struct) -> bytes:
     return CALL + encode(method.encode()) + encode(0) + encode({1: request})
 
 
-def decode_reply(message: bytes) -> Struct:
-    stream = io.BytesIO(message)
+def decode_reply(stream: IO[bytes]) -> Struct:
     for kind in (I32, STRING, I32):  # version, method, sequence number
         decode(stream, kind)
     reply: Struct = decode(stream, STRUCT)
@@ -39,7 +37,7 @@ def encode(value: Any) -> bytes:
     return struct.pack(FORMATS[KINDS[type(value)]], value)
 
 
-def decode(stream: io.BytesIO, kind: int) -> Any:
+def decode(stream: IO[bytes], kind: int) -> Any:
     if kind in FORMATS:
         return struct.unpack(FORMATS[kind], stream.read(struct.calcsize(FORMATS[kind])))[0]
     if kind == STRING:

@@ -126,8 +126,8 @@ class Server(Engine):
     def install(self) -> None:
         self.script("up", "--install-only")
 
-    def start(self) -> None:
-        self.script("up", "--zone", SERVER_ZONE)
+    def start(self, **environment: str) -> None:
+        self.script("up", "--zone", SERVER_ZONE, **environment)
 
     def stop(self) -> None:
         self.script("down")
@@ -143,5 +143,6 @@ class Server(Engine):
         finally:
             self.stop()
 
-    def script(self, name: str, *options: str) -> None:
-        subprocess.run([ROOT / "scripts/engines" / name, self.name, *options], check=True, stdout=subprocess.DEVNULL)
+    def script(self, name: str, *options: str, **environment: str) -> None:
+        command = [str(ROOT / "scripts/engines" / name), self.name, *options]
+        subprocess.run(command, env=os.environ | environment, check=True, stdout=subprocess.DEVNULL)
