@@ -56,7 +56,7 @@ impl Subject {
     pub fn exact(&self, dialect: &dyn Dialect) -> String {
         match self.kind {
             DataType::String => dialect.exact_text(&self.sql),
-            DataType::Float => dialect.exact_float(&self.sql),
+            DataType::Float => dialect.finite(&dialect.exact_float(&self.sql)),
             _ => self.sql.clone(),
         }
     }
@@ -119,7 +119,7 @@ impl<N> FilterWriter<'_, N> {
         if !texts.is_empty() {
             let mut literals = literals(&texts);
             let mut tests = vec![among(&self.dialect.exact_text(&subject.sql), &literals)];
-            if narrows && self.dialect.folds_text() && texts.len() <= MOST_NARROWING_VALUES {
+            if narrows && self.dialect.needs_narrowing() && texts.len() <= MOST_NARROWING_VALUES {
                 literals.extend(texts.iter().filter_map(|text| self.dialect.stored_as_number(text)));
                 tests.insert(0, among(&subject.sql, &literals));
             }
@@ -129,7 +129,9 @@ impl<N> FilterWriter<'_, N> {
             ways.push(among(&subject.exact(self.dialect), &literals(&others)));
         }
         if values.contains(&Scalar::Null) {
-            ways.push(Predicate::compare(&subject.sql, "IS", "NULL"));
+            // NaN and infinity count as null.
+            let sql = if subject.kind == DataType::Float { &self.dialect.finite(&subject.sql) } else { &subject.sql };
+            ways.push(Predicate::compare(sql, "IS", "NULL"));
         }
         Predicate::any(ways)
     }

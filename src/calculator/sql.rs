@@ -44,6 +44,9 @@ impl SqlCalculator {
         let batch = match self.fetch(statement.clone(), admit).await {
             Err(error) if error.engine_message().is_some_and(|message| self.dialect().refuses_narrowing(message)) => {
                 let sql = Writer { part, dialect: self.dialect(), narrows: false }.sql()?;
+                if sql == statement.sql {
+                    return Err(error);
+                }
                 self.fetch(Statement { sql, ..statement }, admit).await
             }
             fetched => fetched,

@@ -122,7 +122,10 @@ impl Writer<'_> {
                 Some(aggregate) => format!("({aggregate})"),
                 None => aliases[1 + self.part.groups.len() + place].clone(),
             };
-            Subject { sql: self.settled(&sql, self.part.view[*metric].kind), kind: DataType::Any }
+            match self.part.view[*metric].kind {
+                DataType::Float => Subject { sql, kind: DataType::Float },
+                kind => Subject { sql: self.settled(&sql, kind), kind: DataType::Any },
+            }
         };
         let writer = FilterWriter { dialect: self.dialect, subject: &subject, narrows: false };
         cut.having.as_ref().map(|having| Ok(writer.write(having, false)?.to_string())).transpose()

@@ -129,7 +129,9 @@ impl<'a> TimeSql<'a> {
             TimeKind::EpochMillis => (value * 1000).to_string(),
             TimeKind::Text(format) => self.dialect.text(&format.render(value)),
             TimeKind::Date => self.dialect.date(&civil(value).strftime("%Y-%m-%d").to_string()),
-            TimeKind::Datetime => self.dialect.datetime(&civil(value).strftime("%Y-%m-%d %H:%M:%S").to_string()),
+            TimeKind::Datetime => {
+                self.dialect.datetime(&self.column, &civil(value).strftime("%Y-%m-%d %H:%M:%S").to_string())
+            }
             TimeKind::Instant => self.dialect.instant(&civil(value).strftime("%Y-%m-%d %H:%M:%S").to_string()),
         }
     }

@@ -5,11 +5,6 @@ use crate::calculator::regex::{Flavour, spelt};
 
 pub(super) struct ClickHouse;
 
-/// Its time types hold nothing outside these years, and wrap a literal that is.
-fn in_range(time: &str) -> &str {
-    time.clamp(&"1900-01-01 00:00:00"[..time.len()], &"2299-12-31 00:00:00"[..time.len()])
-}
-
 impl Dialect for ClickHouse {
     fn statement(&self) -> &'static Template {
         compiled_in!("clickhouse.sql", Clickhouse)
@@ -36,12 +31,20 @@ impl Dialect for ClickHouse {
         false
     }
 
+    /// `toString` hides an `Enum` or a `Nullable` from the primary key, and any column from a Bloom filter.
+    fn needs_narrowing(&self) -> bool {
+        true
+    }
+
     fn stored_as_number(&self, _text: &Scalar) -> Option<String> {
         None
     }
 
-    fn refuses_narrowing(&self, _message: &str) -> bool {
-        false
+    /// As when a number or a `UUID` meets a word, or a `FixedString` a longer text.
+    fn refuses_narrowing(&self, message: &str) -> bool {
+        ["Cannot convert", "Cannot parse", "while converting", "Too large string", "String too long", "Unknown element"]
+            .iter()
+            .any(|it| message.contains(it))
     }
 
     fn reads_text_as_number(&self) -> bool {
@@ -57,7 +60,7 @@ impl Dialect for ClickHouse {
             TimeKind::EpochSeconds => format!("toInt64({sql})"),
             TimeKind::EpochMillis => format!("toInt64(floor({sql} / 1000))"),
             // `toInt64` alone rounds a fraction up before 1970.
-            TimeKind::Instant => format!("toInt64(floor(toFloat64({sql})))"),
+            TimeKind::Instant => format!("toInt64(toStartOfSecond(toDateTime64({sql}, 6)))"),
             TimeKind::Datetime => format!("toInt64(toDateTime64(substring(toString({sql}), 1, 19), 0, 'UTC'))"),
             TimeKind::Date => format!("(toInt64(toDate32({sql})) * 86400)"),
             TimeKind::Text(_) => format!("toInt64(toDateTime64({sql}, 0, 'UTC'))"),
@@ -65,16 +68,16 @@ impl Dialect for ClickHouse {
     }
 
     fn instant(&self, utc: &str) -> String {
-        format!("toDateTime64('{}', 0, 'UTC')", in_range(utc))
+        format!("toDateTime64('{utc}', 0, 'UTC')")
     }
 
-    /// Plain text is read in the column's own zone, which is the zone in which it is shown.
-    fn datetime(&self, reading: &str) -> String {
-        self.text(in_range(reading))
+    /// Plain text would be read in the session's zone, and as the column's type, which may not reach that far.
+    fn datetime(&self, column: &str, reading: &str) -> String {
+        format!("toDateTime64('{reading}', 0, timezoneOf({column}))")
     }
 
     fn date(&self, day: &str) -> String {
-        format!("toDate32('{}')", in_range(day))
+        format!("toDate32('{day}')")
     }
 
     fn substring(&self, sql: &str, position: usize, width: usize) -> String {

@@ -42,6 +42,10 @@ impl Dialect for Hive {
         false
     }
 
+    fn needs_narrowing(&self) -> bool {
+        false
+    }
+
     fn stored_as_number(&self, _text: &Scalar) -> Option<String> {
         None
     }
@@ -71,11 +75,11 @@ impl Dialect for Hive {
     }
 
     fn instant(&self, utc: &str) -> String {
-        self.datetime(utc)
+        format!("TIMESTAMP '{utc}'")
     }
 
-    fn datetime(&self, reading: &str) -> String {
-        format!("TIMESTAMP '{reading}'")
+    fn datetime(&self, _column: &str, reading: &str) -> String {
+        self.instant(reading)
     }
 
     fn date(&self, day: &str) -> String {

@@ -30,9 +30,12 @@ pub(crate) trait Dialect: Sync {
     /// Any number as the double that the driver would read for it, even if it is stored in 32 bits.
     fn exact_float(&self, sql: &str) -> String;
 
-    /// Whether a column's own collation may call different texts equal. [`exact_text`](Self::exact_text) then skips
-    /// its index, and a plain comparison is put in front to *narrow* the search.
+    /// Whether a column's own collation may call different texts equal.
     fn folds_text(&self) -> bool;
+
+    /// Whether [`exact_text`](Self::exact_text) skips a column's index. A plain comparison is then put in front, to
+    /// *narrow* the search.
+    fn needs_narrowing(&self) -> bool;
 
     /// Another literal that narrowing must look for, where the engine would not take this text for a stored number.
     fn stored_as_number(&self, text: &Scalar) -> Option<String>;
@@ -51,7 +54,8 @@ pub(crate) trait Dialect: Sync {
     /// A literal for a column of points in time, from `2020-03-16 08:00:00` in UTC.
     fn instant(&self, utc: &str) -> String;
 
-    fn datetime(&self, reading: &str) -> String;
+    /// A literal for a `column` of clock readings.
+    fn datetime(&self, column: &str, reading: &str) -> String;
 
     fn date(&self, day: &str) -> String;
 

@@ -2,6 +2,7 @@
 
 use super::{Dialect, Pattern, Result, Scalar, Template, TimeKind, compiled_in, enclosed};
 use crate::calculator::regex::{Flavour, spelt};
+use crate::frame::DataType;
 
 pub(super) struct MySql;
 
@@ -28,16 +29,27 @@ impl Dialect for MySql {
         format!("CONVERT({sql} USING utf8mb4) COLLATE utf8mb4_0900_bin")
     }
 
+    /// The text of a `FLOAT` has only six digits. Where those are too few, it gets the fewest that tell it apart.
     fn exact_float(&self, sql: &str) -> String {
-        format!("CAST(CAST({sql} AS CHAR) AS DOUBLE)")
+        let shown = format!("CAST(CAST({sql} AS CHAR) AS DOUBLE)");
+        let rounded = |digits: u8| format!("ROUND({sql}, {} - FLOOR(LOG10(ABS({sql}))))", digits - 1);
+        let if_enough = |number: &String| format!("WHEN CAST({number} AS FLOAT) = {sql} THEN {number}");
+        let tries = [shown.clone(), rounded(7), rounded(8)].each_ref().map(if_enough).join(" ");
+        format!("CASE WHEN {shown} = {sql} THEN {shown} {tries} ELSE {} END", rounded(9))
     }
 
     fn folds_text(&self) -> bool {
         true
     }
 
-    fn stored_as_number(&self, _text: &Scalar) -> Option<String> {
-        None
+    fn needs_narrowing(&self) -> bool {
+        true
+    }
+
+    /// A `FLOAT` that shows 0.1 does not equal `'0.1'`.
+    fn stored_as_number(&self, text: &Scalar) -> Option<String> {
+        let float = text.convert(DataType::Float)?.as_value().as_f64()?;
+        (float.fract() != 0.0).then(|| format!("CAST({float:e} AS FLOAT)"))
     }
 
     /// As when a `latin1` column meets Chinese, or a `DATE` column meets a word.
@@ -68,7 +80,7 @@ impl Dialect for MySql {
         self.text(utc)
     }
 
-    fn datetime(&self, reading: &str) -> String {
+    fn datetime(&self, _column: &str, reading: &str) -> String {
         self.text(reading)
     }
 

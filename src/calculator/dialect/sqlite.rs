@@ -33,6 +33,10 @@ impl Dialect for Sqlite {
         true
     }
 
+    fn needs_narrowing(&self) -> bool {
+        true
+    }
+
     /// An expression, or a column with no declared type, converts nothing.
     fn stored_as_number(&self, text: &Scalar) -> Option<String> {
         text.convert(DataType::Integer).or_else(|| text.convert(DataType::Float)).as_ref().map(number)
@@ -64,7 +68,7 @@ impl Dialect for Sqlite {
         self.text(utc)
     }
 
-    fn datetime(&self, reading: &str) -> String {
+    fn datetime(&self, _column: &str, reading: &str) -> String {
         self.text(reading)
     }
 

@@ -19,8 +19,10 @@ impl Dialect for Trino {
         enclosed('\'', text)
     }
 
+    /// Only here does a `char` keep its padding. The planner settles the test, so partitions and pushdown still work.
     fn exact_text(&self, sql: &str) -> String {
-        format!("CAST({sql} AS varchar)")
+        let text = format!("CAST({sql} AS varchar)");
+        format!("if(typeof(if(false, {sql})) LIKE 'char%', rtrim({text}, ' '), {text})")
     }
 
     fn exact_float(&self, sql: &str) -> String {
@@ -28,6 +30,10 @@ impl Dialect for Trino {
     }
 
     fn folds_text(&self) -> bool {
+        false
+    }
+
+    fn needs_narrowing(&self) -> bool {
         false
     }
 
@@ -52,7 +58,10 @@ impl Dialect for Trino {
         match kind {
             TimeKind::EpochSeconds => format!("CAST(floor({sql}) AS bigint)"),
             TimeKind::EpochMillis => format!("CAST(floor({sql} / 1e3) AS bigint)"),
-            TimeKind::Instant | TimeKind::Datetime => format!("CAST(floor(to_unixtime({sql})) AS bigint)"),
+            // A double would round the last nanoseconds up to the next second.
+            TimeKind::Instant | TimeKind::Datetime => {
+                format!("CAST(to_unixtime(date_trunc('second', {sql})) AS bigint)")
+            }
             TimeKind::Date => format!("(date_diff('day', DATE '1970-01-01', {sql}) * 86400)"),
             TimeKind::Text(_) => format!("CAST(to_unixtime(CAST({sql} AS timestamp)) AS bigint)"),
         }
@@ -62,7 +71,7 @@ impl Dialect for Trino {
         format!("TIMESTAMP '{utc} UTC'")
     }
 
-    fn datetime(&self, reading: &str) -> String {
+    fn datetime(&self, _column: &str, reading: &str) -> String {
         format!("TIMESTAMP '{reading}'")
     }
 
