@@ -33,6 +33,7 @@
 
 mod cache;
 mod calculator;
+mod cli;
 mod config;
 mod connector;
 mod dsl;
@@ -42,12 +43,15 @@ mod format;
 mod frame;
 mod job;
 mod router;
+mod server;
 mod time;
 mod view;
 
 /// For implementing [`Connector`] and [`MetricCalculator`].
 pub use async_trait::async_trait;
 pub use calculator::{MetricCalculator, Part};
+#[doc(hidden)]
+pub use cli::main;
 pub use config::Config;
 pub use connector::{Connector, ConnectorBuilder, DefaultConnector};
 pub use dsl::{QueryRequest, ValuesRequest};

@@ -44,8 +44,10 @@ pub(crate) struct Encoded {
     pub read_at: i64,
     pub expires: i64,
     pub epoch: u64,
-    pub topic: String,
-    pub tables: String,
+    /// For the log.
+    pub topic: Option<Arc<str>>,
+    pub tables: Option<Arc<str>>,
+    pub session_id: Option<String>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]

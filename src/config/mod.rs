@@ -13,7 +13,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-pub(crate) use auth::{AuthSettings, JwtSettings, Permission};
+pub(crate) use auth::{AuthSettings, JwtSettings, KeySettings, Permission};
 pub(crate) use limits::Limits;
 pub(crate) use scalars::{Parsed, Period, Secret, Size};
 pub(crate) use sections::{

@@ -53,12 +53,17 @@ impl Caller {
         if self.may(Permission::Debug) { error } else { error.redacted() }
     }
 
-    /// The rows of a topic that the caller may see. Every way to a topic goes through here.
-    pub(super) fn restriction(&self, view: &View) -> Result<Filter<DimensionId>> {
+    pub(super) fn require_topic(&self, view: &View) -> Result<()> {
         let is_it = |name: &String| *name == view.topic || Some(name) == view.alias.as_ref();
-        if self.topics.as_ref().is_some_and(|topics| !topics.iter().any(is_it)) {
-            return Err(self.refusal(&format!("may not use the topic {}", view.topic)));
+        match self.topics.as_ref().is_none_or(|topics| topics.iter().any(is_it)) {
+            true => Ok(()),
+            false => Err(self.refusal(&format!("may not use the topic {}", view.topic))),
         }
+    }
+
+    /// The rows of a topic that the caller may see. Every way to a topic's data goes through here.
+    pub(super) fn restriction(&self, view: &View) -> Result<Filter<DimensionId>> {
+        self.require_topic(view)?;
         if self.may(Permission::Unrestricted) {
             return Ok(Filter::ALL);
         }

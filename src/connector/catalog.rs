@@ -132,6 +132,12 @@ impl Catalog {
         caller.restriction(view).map(|_| view)
     }
 
+    /// The same, for a caller who will see none of its rows.
+    pub fn view_to_manage(&self, name: &str, caller: &Caller) -> Result<&Arc<View>> {
+        let view = &self.topic(name, caller)?.view;
+        caller.require_topic(view).map(|()| view)
+    }
+
     /// A misspelt name suggests only what the caller may use.
     pub(super) fn topic(&self, name: &str, caller: &Caller) -> Result<&Arc<Topic>> {
         self.names.get(name).ok_or_else(|| {

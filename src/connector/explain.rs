@@ -53,7 +53,15 @@ impl Scope<'_> {
             Kind::DimensionValues(request) => {
                 let values = Values::plan(self, request, &[])?;
                 let step = values.routing.as_ref().map(|routing| {
-                    self.step(Step::Rows, self.routes(routing, None, &values.zone), values.parts(self), &values.zone)
+                    let read = routing.covered.union(&routing.missing);
+                    let span = read.iter().next().zip(read.end()).map(|(first, end)| Span::new(first.start, end));
+                    let json = self.step(
+                        Step::Rows,
+                        self.routes(routing, None, &values.zone),
+                        values.parts(self),
+                        &values.zone,
+                    )?;
+                    Ok(during(json, span.unwrap_or(Span::new(self.context.now, self.context.now)), &values.zone))
                 });
                 (values.zone, values.meta, step.into_iter().collect::<Result<_>>()?)
             }

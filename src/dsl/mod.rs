@@ -4,6 +4,7 @@ mod cursor;
 mod filter;
 mod json;
 mod pattern;
+mod purge;
 mod query;
 mod sql;
 
@@ -14,6 +15,7 @@ use cursor::{Cursor, Object};
 pub(crate) use filter::{Comparison, Filter, Test};
 pub(crate) use json::parse_json;
 pub(crate) use pattern::Pattern;
+pub(crate) use purge::PurgeRequest;
 pub use query::QueryRequest;
 pub(crate) use query::{Buckets, Fill, Interval, Window};
 pub(crate) use sql::SqlRequest;

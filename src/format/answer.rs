@@ -109,6 +109,14 @@ impl Warning {
 }
 
 impl Meta {
+    /// Each distinct warning code, for formats that have no place for warnings.
+    pub fn warning_codes(&self) -> Vec<&'static str> {
+        let mut codes: Vec<_> = self.warnings.iter().map(Warning::code).collect();
+        codes.sort_unstable();
+        codes.dedup();
+        codes
+    }
+
     /// What `strict` does: the first warning becomes an error.
     pub fn refuse_warnings(&self) -> Result<()> {
         let refusal = |warning: &Warning| Some(Error::new(warning.code.refusal()?, &warning.message));
@@ -157,14 +165,6 @@ impl Answer {
         let heading =
             |(name, column): (&&str, &Arc<Column>)| Heading::new(*name, ColumnType::of(DataType::Any, column));
         Ok(Self { headings: columns.iter().zip(&frame.columns).map(heading).collect(), frame, ..Self::default() })
-    }
-
-    /// Each distinct warning code, for formats that have no place for warnings.
-    pub(crate) fn warning_codes(&self) -> Vec<&'static str> {
-        let mut codes: Vec<_> = self.warnings().iter().map(Warning::code).collect();
-        codes.sort_unstable();
-        codes.dedup();
-        codes
     }
 }
 

@@ -1,0 +1,145 @@
+//! The commands, and the wiring of everything from the config.
+
+mod explain;
+mod query;
+mod serve;
+mod terminal;
+
+use std::io::IsTerminal;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Args, CommandFactory, Parser, Subcommand};
+use tokio::signal::unix::{SignalKind, signal};
+use tracing_subscriber::EnvFilter;
+use tracing_subscriber::filter::LevelFilter;
+
+use crate::config::{Config, LogFormat};
+use crate::connector::DefaultConnector;
+use crate::error::{Code, Error, Result};
+
+const AFTER_HELP: &str = r#"Examples:
+  metricgate demo                             try it, with no set-up
+  metricgate check --connect                  check the config, the views and the tables
+  metricgate serve --listen 127.0.0.1:9000
+  metricgate query '{"type": "getTopics"}'
+
+Exit codes:
+  0    done
+  1    the request, the config or a view is at fault, or verify found a difference
+  2    the command line is wrong
+  3    an engine failed, was unreachable or took too long
+  130  interrupted
+
+RUST_LOG filters the log, which goes to standard error. RUST_LOG=metricgate=debug shows each statement."#;
+
+/// A metrics query proxy: one JSON request, and the same right number from every engine.
+#[derive(Parser)]
+#[command(name = "metricgate", version, after_help = AFTER_HELP)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Serve the topics of a config over HTTP
+    Serve(serve::Serve),
+    /// Answer one request
+    Query(query::Query),
+    /// Show which tables and statements would answer a request
+    Explain(explain::Explain),
+    /// Print completions for a shell
+    #[command(after_help = "Example:\n  source <(metricgate completions bash)")]
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Args)]
+struct ConfigFile {
+    /// The config file
+    #[arg(short, long, value_name = "FILE", default_value = "metricgate.yaml", env = "METRICGATE_CONFIG")]
+    config: PathBuf,
+}
+
+impl ConfigFile {
+    fn load(&self) -> Result<Config> {
+        if !self.config.exists() {
+            let cure = "name one with --config, write one with `metricgate init`, or try `metricgate demo`";
+            return Err(Error::config(format!("there is no config at {}: {cure}", self.config.display())));
+        }
+        Config::load(&self.config)
+    }
+
+    /// For a command that ends by itself, and says what went wrong in its own way.
+    fn connector(&self) -> Result<DefaultConnector> {
+        start_log(LogFormat::Text, LevelFilter::ERROR);
+        DefaultConnector::new(self.load()?)
+    }
+}
+
+/// The `metricgate` command.
+pub fn main() -> ExitCode {
+    let command = Cli::parse().command;
+    drop(rustls::crypto::aws_lc_rs::default_provider().install_default());
+    let ended = tokio::runtime::Runtime::new().map_err(Error::internal).and_then(|runtime| {
+        let ended = runtime.block_on(run(command));
+        runtime.block_on(crate::engine::finish_cleanups());
+        // A read of standard input would keep the runtime waiting.
+        runtime.shutdown_background();
+        ended
+    });
+    ended.unwrap_or_else(|error| {
+        let place = error.pointer().filter(|it| !it.is_empty()).map(|it| format!(" (at {it})")).unwrap_or_default();
+        format!("{error}{place}").lines().for_each(|line| eprintln!("error: {}", terminal::plain(line)));
+        exit_code(&error)
+    })
+}
+
+async fn run(command: Command) -> Result<ExitCode> {
+    match command {
+        Command::Serve(serve) => serve.run().await,
+        Command::Query(query) => interruptible(query.run()).await,
+        Command::Explain(explain) => interruptible(explain.run()).await,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "metricgate", &mut script);
+            terminal::print(script)
+        }
+    }
+}
+
+fn exit_code(error: &Error) -> ExitCode {
+    let is_engines =
+        matches!(error.code(), Code::EngineError | Code::EngineUnavailable | Code::Timeout | Code::Overloaded);
+    ExitCode::from(if is_engines { 3 } else { 1 })
+}
+
+/// Ctrl-C or SIGTERM. They are caught from this call on.
+fn stop_signal() -> Result<impl Future<Output = ()>> {
+    let mut interrupts = signal(SignalKind::interrupt()).map_err(Error::internal)?;
+    let mut terminations = signal(SignalKind::terminate()).map_err(Error::internal)?;
+    Ok(async move {
+        tokio::select! {
+            _ = interrupts.recv() => {}
+            _ = terminations.recv() => {}
+        }
+    })
+}
+
+/// Drops the work on a signal, so that its statements are cancelled before the process ends.
+async fn interruptible(work: impl Future<Output = Result<ExitCode>>) -> Result<ExitCode> {
+    tokio::select! {
+        () = stop_signal()? => Ok(ExitCode::from(130)),
+        ended = work => ended,
+    }
+}
+
+/// `level` holds where RUST_LOG is not set.
+fn start_log(format: LogFormat, level: LevelFilter) {
+    let filter = EnvFilter::builder().with_default_directive(level.into()).from_env_lossy();
+    let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).log_internal_errors(false);
+    match format {
+        LogFormat::Json => drop(log.json().flatten_event(true).try_init()),
+        LogFormat::Text => drop(log.with_ansi(std::io::stderr().is_terminal()).try_init()),
+    }
+}

@@ -1,0 +1,115 @@
+//! `metricgate query`
+
+use std::io::{IsTerminal, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use tokio::io::AsyncReadExt;
+
+use super::{ConfigFile, terminal};
+use crate::connector::{Context, DefaultConnector};
+use crate::dsl::Request;
+use crate::error::{Error, Result, quoted};
+use crate::format::Format;
+
+#[derive(clap::Args)]
+#[command(after_help = r#"Examples:
+  metricgate query '{"type": "getMetrics", "topic": "cdn"}'
+  metricgate query request.json --output report.xlsx
+  metricgate query < request.json | jq .rows"#)]
+pub(super) struct Query {
+    #[command(flatten)]
+    input: Input,
+    /// How to write the answer [default: by the output's extension, else a table on a terminal and JSON in a pipe]
+    #[arg(short, long, value_parser = ["table", "json", "ndjson", "csv", "xlsx"], ignore_case = true)]
+    format: Option<String>,
+    /// Write the answer to a file
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+pub(super) struct Input {
+    /// The request's JSON, or a file that holds it [default: standard input]
+    request: Option<String>,
+    #[command(flatten)]
+    config: ConfigFile,
+}
+
+impl Input {
+    pub async fn read(&self) -> Result<(DefaultConnector, Request)> {
+        let connector = self.config.connector()?;
+        let request = Request::parse(&request_bytes(self.request.as_deref()).await?, connector.catalog().syntax())?;
+        Ok((connector, request))
+    }
+}
+
+/// A request from an argument, a file or standard input.
+pub(super) async fn request_bytes(argument: Option<&str>) -> Result<Vec<u8>> {
+    match argument {
+        None if std::io::stdin().is_terminal() => {
+            Err(Error::invalid("give the request's JSON, or a file that holds it"))
+        }
+        None | Some("-") => {
+            let mut bytes = Vec::new();
+            let read = tokio::io::stdin().read_to_end(&mut bytes).await;
+            read.map(|_| bytes).map_err(|error| Error::invalid(format!("standard input cannot be read: {error}")))
+        }
+        Some(text) if text.contains(['{', '｛']) && !Path::new(text).exists() => Ok(text.into()),
+        Some(file) => {
+            std::fs::read(file).map_err(|error| Error::invalid(format!("{} cannot be read: {error}", quoted(file))))
+        }
+    }
+}
+
+impl Query {
+    pub async fn run(self) -> Result<ExitCode> {
+        let format = self.format()?;
+        let (connector, request) = self.input.read().await?;
+        let answer = connector.answer(&request, &Context::of_operator()).await?;
+        let mut bytes = format.map_or_else(|| Ok(terminal::table(&answer).into()), |format| answer.encode(format))?;
+        bytes.extend((format == Some(Format::Json)).then_some(b'\n'));
+        let printed = match &self.output {
+            Some(file) => save(file, &bytes).map(|()| ExitCode::SUCCESS),
+            None => terminal::print(bytes),
+        };
+        for warning in answer.warnings() {
+            eprintln!("warning: {}: {}", warning.code(), terminal::plain(warning.message()));
+        }
+        printed
+    }
+
+    /// `None` is a table.
+    fn format(&self) -> Result<Option<Format>> {
+        let is_terminal = self.output.is_none() && std::io::stdout().is_terminal();
+        match (&self.format, &self.output) {
+            (Some(name), _) if name.eq_ignore_ascii_case("table") => Ok(None),
+            (Some(name), _) => match name.parse()? {
+                Format::Xlsx if is_terminal => Err(Error::invalid("a spreadsheet needs --output FILE")),
+                format => Ok(Some(format)),
+            },
+            (None, Some(file)) => Format::of_path(file).map(Some).ok_or_else(|| {
+                Error::invalid(format!(
+                    "{} does not end in .json, .ndjson, .csv or .xlsx: give --format",
+                    file.display()
+                ))
+            }),
+            (None, None) => Ok((!is_terminal).then_some(Format::Json)),
+        }
+    }
+}
+
+/// The file appears whole or not at all.
+fn save(file: &Path, bytes: &[u8]) -> Result<()> {
+    let write = || {
+        // A device or a pipe cannot be replaced.
+        if file.metadata().is_ok_and(|found| !found.is_file()) {
+            return std::fs::write(file, bytes);
+        }
+        let folder = std::path::absolute(file)?.with_file_name("");
+        let mut draft = tempfile::Builder::new().make_in(folder, |path| std::fs::File::create_new(path))?;
+        draft.write_all(bytes)?;
+        draft.persist(file).map(drop).map_err(|refusal| refusal.error)
+    };
+    write().map_err(|error| Error::invalid(format!("{} cannot be written: {error}", file.display())))
+}

@@ -1,0 +1,52 @@
+//! Text for a person to read.
+
+use std::io::{ErrorKind, Write};
+use std::process::ExitCode;
+
+use comfy_table::presets::UTF8_FULL_CONDENSED;
+use comfy_table::{Cell, CellAlignment, Table};
+
+use crate::error::{Error, Result};
+use crate::format::{Answer, ColumnType, Heading};
+use crate::frame::Value;
+
+/// A reader that has seen enough, such as `head`, is no failure.
+pub(super) fn print(bytes: impl AsRef<[u8]>) -> Result<ExitCode> {
+    let mut out = std::io::stdout().lock();
+    match out.write_all(bytes.as_ref()).and_then(|()| out.flush()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Error::invalid(format!("cannot write: {error}"))),
+        _ => Ok(ExitCode::SUCCESS),
+    }
+}
+
+/// Spells out control characters, so that data cannot drive the terminal.
+pub(super) fn plain(text: &str) -> String {
+    let spelt = |letter: char| if letter.is_control() { letter.escape_default().to_string() } else { letter.into() };
+    text.chars().map(spelt).collect()
+}
+
+pub(super) fn table(answer: &Answer) -> String {
+    let cell = |(value, heading): (Value<'_>, &Heading)| {
+        let text = match value {
+            Value::Null => "null".to_owned(),
+            Value::Integer(instant) if heading.kind == ColumnType::Time => {
+                let is_partial = answer.meta.partial_buckets.binary_search(&instant).is_ok();
+                answer.zone.format(instant) + if is_partial { " (partial)" } else { "" }
+            }
+            value => plain(&value.to_string()),
+        };
+        let is_number = matches!(heading.kind, ColumnType::Integer | ColumnType::Float);
+        Cell::new(text).set_alignment(if is_number { CellAlignment::Right } else { CellAlignment::Left })
+    };
+    let mut table = Table::new();
+    table.load_style(UTF8_FULL_CONDENSED).set_header(answer.columns().map(plain).collect::<Vec<_>>());
+    table.add_rows(
+        (0..answer.frame.len()).map(|row| answer.frame.row(row).zip(&answer.headings).map(cell).collect::<Vec<_>>()),
+    );
+    let totals = answer.totals.iter().flat_map(|(names, totals)| names.iter().zip(totals.row(0)));
+    let total = |(name, value): (&String, Value<'_>)| match value {
+        Value::Null => format!("total of {name}: null\n"),
+        value => format!("total of {name}: {}\n", plain(&value.to_string())),
+    };
+    format!("{table}\n{}", totals.map(total).collect::<String>())
+}

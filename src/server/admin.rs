@@ -1,0 +1,61 @@
+//! The routes for whoever runs the server.
+
+use std::sync::Arc;
+
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::IntoResponse;
+use axum::routing::{get, post};
+use axum::{Json, Router};
+use serde_json::{Value, json};
+
+use super::{App, Call, Routes, reload};
+use crate::config::Permission;
+use crate::dsl::PurgeRequest;
+use crate::error::Result;
+use crate::time::{Anchors, Span, WeekStart};
+
+pub(super) fn routes() -> Routes {
+    Router::new()
+        .route("/healthz", get(async || Json(json!({ "status": "ok" }))))
+        .route("/readyz", get(ready))
+        .route("/metrics", get(metrics))
+        .route("/v1/reload", post(reload))
+        .route("/v1/cache/purge", post(purge))
+}
+
+/// A source that is down does not count: every gateway would be taken out for it, with the topics that still work.
+async fn ready(State(app): State<Arc<App>>) -> (StatusCode, Json<Value>) {
+    match app.stopping.is_cancelled() {
+        true => (StatusCode::SERVICE_UNAVAILABLE, Json(json!({ "status": "stopping" }))),
+        false => (StatusCode::OK, Json(json!({ "status": "ready" }))),
+    }
+}
+
+async fn metrics(call: Call) -> Result<impl IntoResponse> {
+    call.context.caller.require(Permission::Admin)?;
+    let text = call.app.metrics.text(&call.app.connector)?;
+    Ok(([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text))
+}
+
+async fn reload(call: Call) -> Result<Json<Value>> {
+    call.context.caller.require(Permission::Admin)?;
+    reload::reload(&call.app).await.map_err(|error| error.with_status(422))?;
+    Ok(Json(json!({ "topics": call.app.connector.catalog().views().count() })))
+}
+
+async fn purge(call: Call, body: Body) -> Result<Json<Value>> {
+    let (catalog, context) = (call.app.connector.catalog(), &call.context);
+    context.caller.require(Permission::Admin)?;
+    let request = PurgeRequest::parse(&call.read(body).await?, catalog.syntax())?;
+    let view = request.topic.as_ref().map(|topic| catalog.view_to_manage(topic, &context.caller)).transpose()?;
+    let zone = request.zone.or_else(|| view.map(|view| view.zone.clone())).unwrap_or_default();
+    let anchors = Anchors { now: context.now, latest: context.now, zone: &zone, week_start: WeekStart::default() };
+    let span = request.interval.map(|interval| interval.resolve(&anchors)).transpose()?;
+    let topic = view.map(|view| view.topic.as_str());
+    call.app.connector.purge(topic, span.unwrap_or(Span::ALL));
+    let (start, end) = (span.map(|span| zone.format(span.start)), span.map(|span| zone.format(span.end)));
+    Ok(Json(json!({ "topic": topic, "start": start, "end": end })))
+}

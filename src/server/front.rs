@@ -1,0 +1,170 @@
+//! What every request goes through: it gets an id, errors become problem documents, and one line is logged.
+
+use std::panic::AssertUnwindSafe;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::Instant;
+
+use axum::Router;
+use axum::body::{Body, to_bytes};
+use axum::extract::MatchedPath;
+use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE, X_CONTENT_TYPE_OPTIONS};
+use axum::http::{HeaderName, HeaderValue, Method, Request, StatusCode, Uri};
+use axum::response::{IntoResponse, Response};
+use futures_util::FutureExt;
+use hyper::body::Incoming;
+use tower::{Layer, ServiceExt};
+use tower_http::CompressionLevel;
+use tower_http::compression::predicate::{NotForContentType, Predicate, SizeAbove};
+use tower_http::compression::{Compression, CompressionLayer};
+use tower_http::cors::Cors;
+
+use super::{App, origin};
+use crate::connector::{Context, Outcome};
+use crate::error::{Code, Error, quoted};
+
+pub(super) const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
+/// What a log calls a request whose client left before the answer.
+const CLIENT_LEFT: u16 = 499;
+
+type Compressible = tower_http::compression::predicate::And<SizeAbove, NotForContentType>;
+
+pub(super) struct Front {
+    pub app: Arc<App>,
+    routes: Cors<Compression<Router, Compressible>>,
+}
+
+/// What is known about one request, for its line in the log.
+#[derive(Default)]
+pub(super) struct Trace {
+    pub id: String,
+    /// Set once the caller is known.
+    pub context: OnceLock<Arc<Context>>,
+    notes: Mutex<Notes>,
+}
+
+#[derive(Default)]
+pub(super) struct Notes {
+    pub route: Option<MatchedPath>,
+    pub session_id: Option<String>,
+    /// The name of a topic that is served, so never a caller's own text.
+    pub topic: Option<Arc<str>>,
+    pub tables: Option<Arc<str>>,
+    pub outcome: Option<Outcome>,
+    /// With the engine's message, whoever is calling.
+    pub error: Option<Error>,
+}
+
+impl Trace {
+    pub fn notes(&self) -> MutexGuard<'_, Notes> {
+        self.notes.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Writes the line when it is dropped, so that a request that is abandoned has one too.
+struct Line<'a> {
+    app: &'a App,
+    trace: Arc<Trace>,
+    method: Method,
+    uri: Uri,
+    status: u16,
+    began: Instant,
+}
+
+impl Front {
+    pub fn new(app: Arc<App>) -> Self {
+        let absent = |uri: Uri| async move {
+            Error::invalid(format!("there is no route {}", quoted(uri.path()))).with_status(404)
+        };
+        let unfit = |method: Method| async move {
+            Error::invalid(format!("this route does not take {method}")).with_status(405)
+        };
+        let routes = super::routes().fallback(absent).method_not_allowed_fallback(unfit).with_state(app.clone());
+        // A spreadsheet is a zip file already.
+        let compressible = SizeAbove::new(4096).and(NotForContentType::const_new("application/vnd."));
+        let compression = CompressionLayer::new().quality(CompressionLevel::Fastest).compress_when(compressible);
+        Self { routes: origin::cors(app.clone()).layer(compression.layer(routes)), app }
+    }
+
+    pub async fn respond(&self, mut request: Request<Incoming>) -> Response {
+        let trace = Arc::new(Trace { id: Context::new_id(), ..Trace::default() });
+        request.extensions_mut().insert(trace.clone());
+        let (method, uri) = (request.method().clone(), request.uri().clone());
+        let mut line = Line { app: &self.app, trace, method, uri, status: CLIENT_LEFT, began: Instant::now() };
+        let response = match AssertUnwindSafe(self.routes.clone().oneshot(request)).catch_unwind().await {
+            Ok(Ok(response)) => response.map(Body::new),
+            Err(_) => Error::internal("the request met a bug; the log has more").into_response(),
+        };
+        let mut response =
+            if response.status().as_u16() < 400 { response } else { as_problem(response, &line.trace).await };
+        line.status = response.status().as_u16();
+        let headers = response.headers_mut();
+        headers.extend(HeaderValue::from_str(&line.trace.id).map(|id| (REQUEST_ID, id)));
+        headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+        response
+    }
+}
+
+/// The body is written in one place, which knows what the caller may see.
+impl IntoResponse for Error {
+    fn into_response(self) -> Response {
+        let mut response =
+            StatusCode::from_u16(self.status()).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR).into_response();
+        response.extensions_mut().insert(self);
+        response
+    }
+}
+
+async fn as_problem(response: Response, trace: &Trace) -> Response {
+    let (mut head, body) = response.into_parts();
+    let is_plain = head.headers.get(CONTENT_TYPE).is_none_or(|kind| kind.as_bytes().starts_with(b"text/plain"));
+    let error = match head.extensions.remove::<Error>() {
+        Some(error) => error,
+        // axum's own refusals, such as of a query string.
+        None if is_plain => {
+            let text = to_bytes(body, usize::MAX).await.unwrap_or_default();
+            Error::invalid(String::from_utf8_lossy(&text)).with_status(head.status.as_u16())
+        }
+        None => return Response::from_parts(head, body),
+    };
+    trace.notes().error.get_or_insert_with(|| error.clone());
+    let advice = match error.code() {
+        Code::Overloaded | Code::EngineUnavailable => Some((RETRY_AFTER, "1")),
+        Code::Unauthenticated => Some((WWW_AUTHENTICATE, "Bearer")),
+        _ => None,
+    };
+    for (name, value) in advice.into_iter().chain([(CONTENT_TYPE, "application/problem+json")]) {
+        head.headers.insert(name, HeaderValue::from_static(value));
+    }
+    head.headers.remove(CONTENT_LENGTH);
+    let shown =
+        trace.context.get().map_or_else(|| error.clone().redacted(), |context| context.caller.shown(error.clone()));
+    Response::from_parts(head, shown.to_problem().to_string().into())
+}
+
+impl Drop for Line<'_> {
+    fn drop(&mut self) {
+        let (notes, context, elapsed) = (self.trace.notes(), self.trace.context.get(), self.began.elapsed());
+        let rows_read = context.and_then(|context| context.usage().rows_read());
+        self.app.metrics.count(&notes, self.status, elapsed, rows_read);
+        if self.status == 200 && matches!(self.uri.path(), "/healthz" | "/readyz") {
+            return;
+        }
+        // The query string is left out, as it can hold a signature.
+        tracing::info!(
+            target: "metricgate::request",
+            id = self.trace.id,
+            method = self.method.as_str(),
+            path = self.uri.path(),
+            status = self.status,
+            ms = elapsed.as_micros() as f64 / 1000.0,
+            caller = context.map(|context| &*context.caller.name),
+            topic = notes.topic.as_deref(),
+            tables = notes.tables.as_deref(),
+            cache = notes.outcome.map(Outcome::name),
+            rows_read,
+            session = notes.session_id,
+            traceparent = context.and_then(|context| context.traceparent.as_deref()),
+            error = notes.error.as_ref().map(Error::to_string),
+        );
+    }
+}

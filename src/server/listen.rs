@@ -1,0 +1,151 @@
+//! Accepts connections until it is told to stop.
+
+use std::convert::Infallible;
+use std::net::SocketAddr;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use arc_swap::ArcSwap;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use rustls::ServerConfig;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, TcpSocket, TcpStream, lookup_host};
+use tokio::sync::Semaphore;
+use tokio::time::{sleep, timeout};
+use tokio_rustls::TlsAcceptor;
+
+use super::front::Front;
+use super::stall::StallLimit;
+use super::{App, Auth, Metrics, reload};
+use crate::config::{Config, TlsSettings};
+use crate::connector::DefaultConnector;
+use crate::error::{Error, Result};
+
+const DEFAULT_ADDRESS: &str = "127.0.0.1:8080";
+/// How long running requests may go on after the shutdown begins. Then they are cancelled.
+const GRACE: Duration = Duration::from_secs(10);
+
+pub(crate) struct Server {
+    pub app: Arc<App>,
+    listener: TcpListener,
+    tls: Option<TlsAcceptor>,
+}
+
+impl Server {
+    /// `address` overrides the config's.
+    pub async fn bind(connector: DefaultConnector, address: Option<&str>) -> Result<Self> {
+        let config = connector.catalog().config.clone();
+        let text = address.or(config.settings.listen.as_deref()).unwrap_or(DEFAULT_ADDRESS).trim();
+        let refusal = |why: &dyn std::fmt::Display| Error::config(format!("cannot listen on {text}: {why}"));
+        let mut found =
+            lookup_host(text).await.map_err(|error| refusal(&format!("{error}; write it like {DEFAULT_ADDRESS}")))?;
+        let address = found.next().ok_or_else(|| refusal(&"it has no address"))?;
+        let auth = ArcSwap::from_pointee(Auth::new(&config, address)?);
+        let tls = config.settings.tls.as_ref().map(|tls| acceptor(tls, &config)).transpose()?;
+        let listener = listen(address).map_err(|error| refusal(&error))?;
+        let (address, metrics) = (listener.local_addr().map_err(|error| refusal(&error))?, Metrics::default());
+        let app = App { connector, address, auth, metrics, stopping: Default::default(), tasks: Default::default() };
+        Ok(Self { app: Arc::new(app), listener, tls })
+    }
+
+    pub fn url(&self) -> String {
+        format!("{}://{}", if self.tls.is_some() { "https" } else { "http" }, self.app.address)
+    }
+
+    /// Serves until `stop`, and then until what is running has ended.
+    pub async fn run(self, stop: impl Future<Output = ()>) {
+        let app = &self.app;
+        app.connector.start_polls();
+        reload::watch(app);
+        tracing::info!(url = self.url(), topics = app.connector.catalog().views().count(), "listening");
+        tokio::select! {
+            () = self.accept() => {}
+            () = stop => {}
+        }
+        tracing::info!("stopping");
+        drop(self.listener);
+        app.stopping.cancel();
+        app.tasks.close();
+        app.tasks.wait().await;
+    }
+
+    async fn accept(&self) {
+        let front = Arc::new(Front::new(self.app.clone()));
+        let connections = self.app.connector.catalog().limits().connections;
+        let room = Arc::new(Semaphore::new(connections.clamp(1, Semaphore::MAX_PERMITS)));
+        while let Ok(place) = room.clone().acquire_owned().await {
+            match self.listener.accept().await {
+                Ok((stream, _)) => {
+                    let connection = connect(stream, self.tls.clone(), front.clone());
+                    self.app.tasks.spawn(async move { (connection.await, drop(place)) });
+                }
+                Err(error) => {
+                    // Such as too many open files, which only a closing connection cures.
+                    tracing::warn!(%error, "a connection could not be accepted");
+                    sleep(Duration::from_millis(100)).await;
+                }
+            }
+        }
+    }
+}
+
+fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    socket.set_reuseaddr(true)?;
+    socket.set_nodelay(true)?;
+    socket.bind(address)?;
+    // The default of 128 drops connections when many dashboards refresh at once.
+    socket.listen(4096)
+}
+
+fn acceptor(settings: &TlsSettings, config: &Config) -> Result<TlsAcceptor> {
+    let fault = |key, error: &dyn std::fmt::Display| {
+        Error::from(vec![config.document.fault(&["tls", key], format!("the TLS {key} cannot be used: {error}"))])
+    };
+    let chain = CertificateDer::pem_file_iter(config.path(&settings.cert)).and_then(Iterator::collect);
+    let chain = chain.map_err(|error| fault("cert", &error))?;
+    let key = PrivateKeyDer::from_pem_file(config.path(&settings.key)).map_err(|error| fault("key", &error))?;
+    let builder = ServerConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()));
+    let server = builder
+        .with_safe_default_protocol_versions()
+        .map_err(Error::internal)?
+        .with_no_client_auth()
+        .with_single_cert(chain, key);
+    Ok(Arc::new(server.map_err(|error| fault("cert", &error))?).into())
+}
+
+async fn connect(stream: TcpStream, tls: Option<TlsAcceptor>, front: Arc<Front>) {
+    let patience = front.app.connector.catalog().limits().client_timeout.0;
+    let stream = StallLimit::new(stream, patience);
+    match tls {
+        None => converse(stream, patience, front).await,
+        Some(tls) => {
+            let handshake = timeout(patience, tls.accept(stream));
+            if let Some(Ok(Ok(stream))) = front.app.stopping.run_until_cancelled(handshake).await {
+                converse(stream, patience, front).await;
+            }
+        }
+    }
+}
+
+/// When the client hangs up, hyper drops its request, and that cancels the statements.
+async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static, patience: Duration, front: Arc<Front>) {
+    // A token of its own, so that connections do not contend for one lock at every poll.
+    let stopping = front.app.stopping.child_token();
+    let service = service_fn(move |request| {
+        let front = front.clone();
+        async move { Ok::<_, Infallible>(front.respond(request).await) }
+    });
+    let mut builder = http1::Builder::new();
+    builder.timer(TokioTimer::new()).header_read_timeout(patience);
+    let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service).with_upgrades());
+    if stopping.run_until_cancelled(connection.as_mut()).await.is_none() {
+        connection.as_mut().graceful_shutdown();
+        drop(timeout(GRACE, connection).await);
+    }
+}

@@ -1,0 +1,45 @@
+//! HTTP: transport, and who is calling. It never plans or computes.
+
+mod admin;
+mod auth;
+mod call;
+mod front;
+mod listen;
+mod metrics;
+mod origin;
+mod query;
+mod reload;
+mod stall;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use arc_swap::ArcSwap;
+use axum::Router;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use auth::Auth;
+use call::Call;
+pub(crate) use listen::Server;
+use metrics::Metrics;
+
+use crate::connector::DefaultConnector;
+
+/// What all requests share.
+pub(crate) struct App {
+    pub connector: DefaultConnector,
+    pub address: SocketAddr,
+    auth: ArcSwap<Auth>,
+    metrics: Metrics,
+    /// Cancelled when the shutdown begins.
+    pub stopping: CancellationToken,
+    /// The shutdown waits for these.
+    pub tasks: TaskTracker,
+}
+
+type Routes = Router<Arc<App>>;
+
+fn routes() -> Routes {
+    Router::new().merge(query::routes()).merge(admin::routes())
+}

@@ -1,0 +1,153 @@
+//! `/v1/query` and `/v1/explain`
+
+use std::hash::BuildHasher;
+use std::sync::Arc;
+
+use axum::body::Body;
+use axum::extract::{Query, Request};
+use axum::http::header::{ACCEPT, AGE, CACHE_CONTROL, CONTENT_DISPOSITION, CONTENT_TYPE, ETAG, IF_NONE_MATCH};
+use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, Uri};
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use axum::{Json, Router};
+use bytes::Bytes;
+use serde::Deserialize;
+
+use super::{Call, Routes};
+use crate::cache::Encoded;
+use crate::connector::{Outcome, Reservation, off_the_runtime};
+use crate::error::{Error, Result};
+use crate::format::{Answer, Format, Meta};
+
+pub(super) const X_CACHE: HeaderName = HeaderName::from_static("x-cache");
+pub(super) const X_WARNINGS: HeaderName = HeaderName::from_static("x-warnings");
+pub(super) const X_PARTIAL_BUCKETS: HeaderName = HeaderName::from_static("x-partial-buckets");
+
+pub(super) fn routes() -> Routes {
+    Router::new().route("/v1/query", get(query).post(query)).route("/v1/explain", get(explain).post(explain))
+}
+
+#[derive(Default, Deserialize)]
+struct Parameters {
+    q: Option<String>,
+    format: Option<String>,
+}
+
+impl Parameters {
+    fn of(uri: &Uri) -> Result<Self> {
+        Query::try_from_uri(uri).map(|query| query.0).map_err(|error| Error::invalid(error.body_text()))
+    }
+
+    async fn request(&mut self, call: &Call, method: &Method, body: Body) -> Result<Bytes> {
+        let absent = || Error::invalid("send the request's JSON as the body of a POST, or as ?q= in a GET");
+        call.read(if method == Method::POST { body } else { self.q.take().ok_or_else(absent)?.into() }).await
+    }
+}
+
+/// The format that `?format=` names, else the one that `Accept` does.
+pub(super) fn format_of(named: Option<&str>, headers: &HeaderMap) -> Result<Format> {
+    let accepted = || headers.get(ACCEPT).and_then(|value| value.to_str().ok()).map(Format::accepted);
+    named.map_or_else(|| Ok(accepted().unwrap_or_default()), str::parse)
+}
+
+async fn explain(call: Call, method: Method, uri: Uri, body: Body) -> Result<Json<serde_json::Value>> {
+    let request = call.parse(&Parameters::of(&uri)?.request(&call, &method, body).await?)?;
+    call.note(&request);
+    call.app.connector.explain(&request, &call.context).await.map(Json)
+}
+
+async fn query(call: Call, request: Request) -> Result<Response> {
+    let (head, body) = request.into_parts();
+    let mut parameters = Parameters::of(&head.uri)?;
+    let format = format_of(parameters.format.as_deref(), &head.headers)?;
+    let body = parameters.request(&call, &head.method, body).await?;
+    let key = Bytes::from([&call.rights[..], &[format as u8], &body].concat());
+    let (cache, now) = (call.app.connector.cache(), call.context.now);
+    let (encoded, outcome) = match cache.answer(&key, now).filter(|_| !call.context.bypasses_cache) {
+        Some(encoded) => (encoded, Outcome::Hit),
+        // The work of a miss is large, and a hit should not pay for moving it about.
+        None => (Box::pin(encode(&call, &body, format, key)).await?, call.context.usage().outcome()),
+    };
+    let mut notes = call.trace.notes();
+    (notes.topic, notes.tables) = (encoded.topic.clone(), encoded.tables.clone());
+    (notes.session_id, notes.outcome) = (encoded.session_id.clone(), Some(outcome));
+
+    let is_known = head.headers.get(IF_NONE_MATCH).and_then(|tags| tags.to_str().ok()).is_some_and(|tags| {
+        let own = encoded.headers[ETAG].as_bytes();
+        tags.split(',').any(|tag| tag.trim().trim_start_matches("W/").as_bytes() == &own[2..])
+    });
+    let mut response =
+        if is_known { StatusCode::NOT_MODIFIED.into_response() } else { Response::new(encoded.body.clone().into()) };
+    let headers = response.headers_mut();
+    headers.clone_from(&encoded.headers);
+    headers.insert(X_CACHE, HeaderValue::from_static(outcome.name()));
+    headers.insert(AGE, (now - encoded.read_at).max(0).into());
+    Ok(response)
+}
+
+async fn encode(call: &Call, request: &[u8], format: Format, key: Bytes) -> Result<Arc<Encoded>> {
+    let (cache, context) = (call.app.connector.cache(), &call.context);
+    let epoch = cache.epoch();
+    let answer = call.answer(&call.parse(request)?).await?;
+    let memory = Reservation::default();
+    memory.grow(encoded_size(&answer), call.app.connector.catalog().limits())?;
+    let mut headers = headers_of(format, &answer.meta);
+    let work = if format == Format::Xlsx { usize::MAX } else { answer.frame.len() };
+    let body = off_the_runtime(work, || {
+        let body = answer.encode(format)?;
+        // Weak, as the same answer may be sent compressed.
+        let tag = format!("W/\"{:016x}\"", foldhash::quality::FixedState::default().hash_one(&body));
+        headers.extend(HeaderValue::try_from(tag).map(|tag| (ETAG, tag)));
+        drop(answer);
+        Ok::<_, Error>(body)
+    })?;
+    let is_kept = cache.admits(body.len());
+    let body =
+        if is_kept { body.into_boxed_slice().into() } else { Bytes::from_owner(InFlight { body, _memory: memory }) };
+    let (notes, usage) = (call.trace.notes(), context.usage());
+    let encoded = Arc::new(Encoded {
+        body,
+        headers,
+        read_at: usage.read_at.unwrap_or(context.now),
+        expires: usage.expires.unwrap_or(context.now + 1),
+        epoch,
+        topic: notes.topic.clone(),
+        tables: notes.tables.clone(),
+        session_id: notes.session_id.clone(),
+    });
+    cache.keep_answer(key, encoded.clone());
+    Ok(encoded)
+}
+
+/// About what an answer takes as JSON, which repeats the names in every row.
+fn encoded_size(answer: &Answer) -> usize {
+    let names: usize = answer.headings.iter().map(|heading| heading.name.len() + 4).sum();
+    answer.frame.len() * names + answer.frame.bytes()
+}
+
+/// What goes with rows in a format. CSV and NDJSON have no other place for warnings.
+pub(super) fn headers_of(format: Format, meta: &Meta) -> HeaderMap {
+    let mut headers = HeaderMap::with_capacity(10);
+    headers.insert(CONTENT_TYPE, HeaderValue::from_static(format.content_type()));
+    headers.insert(CACHE_CONTROL, HeaderValue::from_static("private, no-cache"));
+    let file = matches!(format, Format::Csv | Format::Xlsx)
+        .then(|| format!("attachment; filename=metrics.{}", format.extension()));
+    let codes = (!meta.warnings.is_empty()).then(|| meta.warning_codes().join(", "));
+    let partial = (!meta.partial_buckets.is_empty()).then(|| meta.partial_buckets.len().to_string());
+    for (name, text) in [(CONTENT_DISPOSITION, file), (X_WARNINGS, codes), (X_PARTIAL_BUCKETS, partial)] {
+        headers.extend(text.and_then(|text| text.try_into().ok()).map(|value: HeaderValue| (name, value)));
+    }
+    headers
+}
+
+/// A body that counts against `limits.memory` until the client has read it.
+struct InFlight {
+    body: Vec<u8>,
+    _memory: Reservation,
+}
+
+impl AsRef<[u8]> for InFlight {
+    fn as_ref(&self) -> &[u8] {
+        &self.body
+    }
+}

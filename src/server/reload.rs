@@ -1,0 +1,110 @@
+//! Reads the config and the views again: on SIGHUP, when a file changes, or when asked.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, SystemTime};
+
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::task::spawn_blocking;
+
+use super::{App, Auth};
+use crate::config::Config;
+use crate::error::{Error, Result};
+
+/// Looking, unlike the kernel's notices, works on network file systems and through the links that Kubernetes swaps.
+const LOOK_EVERY: Duration = Duration::from_millis(400);
+const DEEPEST_TEMPLATE: usize = 8;
+
+/// After an error the server goes on as it was.
+pub(super) async fn reload(app: &Arc<App>) -> Result<()> {
+    let own = app.clone();
+    let result = spawn_blocking(move || swap(&own)).await.map_err(Error::internal).flatten();
+    app.metrics.count_reload(result.is_ok());
+    match &result {
+        Ok(()) => tracing::info!(topics = app.connector.catalog().views().count(), "reloaded"),
+        Err(error) => {
+            tracing::error!(error = ?error.to_string(), "the reload failed, so the old catalog is still served")
+        }
+    }
+    app.connector.start_polls();
+    result
+}
+
+fn swap(app: &App) -> Result<()> {
+    // So that the keys and the catalog are from the same reading of the file.
+    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+    let _turn = ONE_AT_A_TIME.lock();
+    let old = app.connector.catalog().config.clone();
+    let config = old.file.as_ref().map_or_else(|| Ok(Config::clone(&old)), Config::load)?;
+    let auth = Auth::new(&config, app.address)?;
+    let (was, is) = (&old.settings, &config.settings);
+    let fixed = [
+        ("listen", was.listen != is.listen),
+        ("tls", was.tls != is.tls),
+        ("cache", was.cache != is.cache),
+        ("jobs", was.jobs != is.jobs),
+        ("log", was.log != is.log),
+        ("limits.connections", was.limits.connections != is.limits.connections),
+    ];
+    app.connector.reload(config)?;
+    app.auth.store(Arc::new(auth));
+    for (setting, _) in fixed.into_iter().filter(|(_, has_changed)| *has_changed) {
+        tracing::warn!(setting, "this setting takes effect only after a restart");
+    }
+    Ok(())
+}
+
+pub(super) fn watch(app: &Arc<App>) {
+    if let Ok(mut hangups) = signal(SignalKind::hangup()) {
+        let app = app.clone();
+        tokio::spawn(async move {
+            while hangups.recv().await.is_some() {
+                drop(reload(&app).await);
+            }
+        });
+    }
+    let (app, mut loaded) = (app.clone(), stamps(&app.connector.catalog().config));
+    tokio::spawn(app.stopping.clone().run_until_cancelled_owned(async move {
+        let mut seen = loaded.clone();
+        loop {
+            tokio::time::sleep(LOOK_EVERY).await;
+            let config = app.connector.catalog().config.clone();
+            let Ok(present) = spawn_blocking(move || stamps(&config)).await else { return };
+            // Files that are still changing may be half written.
+            if present != loaded && present == seen {
+                loaded.clone_from(&present);
+                drop(reload(&app).await);
+            }
+            seen = present;
+        }
+    }));
+}
+
+type Stamps = Vec<(PathBuf, u64, Option<SystemTime>)>;
+
+fn stamps(config: &Config) -> Stamps {
+    let mut stamps = Vec::new();
+    if let Some(file) = &config.file {
+        stamp(file, 0, &mut stamps);
+        stamp(&config.views_folder(), 1, &mut stamps);
+        stamp(&config.templates_folder(), DEEPEST_TEMPLATE, &mut stamps);
+    }
+    stamps.sort();
+    stamps
+}
+
+/// A folder may hold a database or a log too, so only the config itself, views and SQL count.
+fn stamp(path: &Path, depth: usize, stamps: &mut Stamps) {
+    let Ok(metadata) = path.metadata() else { return };
+    if metadata.is_file() {
+        stamps.push((path.to_owned(), metadata.len(), metadata.modified().ok()));
+    } else if depth > 0 {
+        for entry in path.read_dir().into_iter().flatten().flatten() {
+            let name = entry.file_name().to_string_lossy().to_lowercase();
+            let is_text = [".yaml", ".yml", ".sql", ".tera", ".j2", ".txt"].iter().any(|end| name.ends_with(end));
+            if !name.starts_with('.') && (is_text || entry.path().is_dir()) {
+                stamp(&entry.path(), depth - 1, stamps);
+            }
+        }
+    }
+}
