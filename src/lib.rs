@@ -41,6 +41,8 @@ mod engine;
 mod error;
 mod format;
 mod frame;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod job;
 mod router;
 mod server;

@@ -22,6 +22,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use futures_util::stream::BoxStream;
 
+#[cfg(fuzzing)]
+pub(crate) use hive::{fuzz_log, fuzz_reply};
 pub(crate) use progress::{Progress, Reporter, Stage};
 pub(crate) use source::Source;
 
