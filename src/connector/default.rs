@@ -12,10 +12,10 @@ use super::scope::Scope;
 use super::{Catalog, Connector, Context, Import, explain, listings};
 use crate::cache::Cache;
 use crate::calculator::MetricCalculator;
-use crate::config::Config;
+use crate::config::{Config, Limits};
 use crate::dsl::{Kind, QueryRequest, Request, ValuesRequest};
 use crate::error::{Code, Error, Result};
-use crate::format::Answer;
+use crate::format::{Answer, Meta};
 use crate::router::{DefaultRanking, Ranking};
 use crate::time::Span;
 use crate::view::ViewDefinition;
@@ -154,10 +154,7 @@ impl DefaultConnector {
                 Kind::Query(query) => scope(query.topic()).await?.query(query).await,
             }
         };
-        let limit = catalog.limits().timeout;
-        let late = |_| Error::new(Code::Timeout, format!("the request took more than {limit} (limits.timeout)"));
-        let answer =
-            if context.is_job { answer.await } else { tokio::time::timeout(limit.0, answer).await.map_err(late)? };
+        let answer = if context.is_job { answer.await } else { within_timeout(catalog.limits(), answer).await };
         Ok(Answer { session_id: request.session_id.clone(), ..answer? })
     }
 
@@ -168,16 +165,30 @@ impl DefaultConnector {
         Scope::open(&self.0, &catalog, topic, context).await?.explain(request)
     }
 
+    /// Checks and plans a request, and gives what its answer would say about itself.
+    pub(crate) async fn foresee(&self, request: &Request, context: &Context) -> Result<Meta> {
+        let catalog = self.catalog();
+        let Some(topic) = request.topic() else { return Ok(Meta::default()) };
+        Scope::open(&self.0, &catalog, topic, context).await?.foresee(request)
+    }
+
     /// Checks and plans a request, and names the sources that it would read.
     pub(crate) async fn sources_of(&self, request: &Request, context: &Context) -> Result<Vec<String>> {
-        let catalog = self.catalog();
-        let Some(topic) = request.topic() else { return Ok(Vec::new()) };
-        Scope::open(&self.0, &catalog, topic, context).await?.sources_of(request)
+        let tables = self.foresee(request, context).await?.tables;
+        let mut sources: Vec<String> = tables.into_iter().map(|used| used.source).collect();
+        sources.sort_unstable();
+        sources.dedup();
+        Ok(sources)
     }
 
     async fn ask(&self, kind: Kind) -> Result<Answer> {
         self.answer(&Request { session_id: None, kind }, &Context::of_operator()).await
     }
+}
+
+pub(crate) async fn within_timeout<T>(limits: &Limits, work: impl Future<Output = Result<T>>) -> Result<T> {
+    let late = |_| Error::new(Code::Timeout, format!("the request took more than {} (limits.timeout)", limits.timeout));
+    tokio::time::timeout(limits.timeout.0, work).await.map_err(late)?
 }
 
 #[async_trait]

@@ -77,19 +77,16 @@ impl Scope<'_> {
         Ok(echoing(request, plan))
     }
 
-    pub fn sources_of(&self, request: &Request) -> Result<Vec<String>> {
+    pub fn foresee(&self, request: &Request) -> Result<Meta> {
         let (meta, is_strict) = match &request.kind {
             Kind::Query(request) => (Steps::new(self, &self.check(request)?, &[])?.meta, request.strict),
             Kind::DimensionValues(request) => (Values::plan(self, request, &[])?.meta, request.strict),
-            _ => return Ok(Vec::new()),
+            _ => return Ok(Meta::default()),
         };
         if is_strict {
             meta.refuse_warnings()?;
         }
-        let mut sources: Vec<String> = meta.tables.into_iter().map(|used| used.source).collect();
-        sources.sort_unstable();
-        sources.dedup();
-        Ok(sources)
+        Ok(meta)
     }
 
     fn step(

@@ -28,6 +28,7 @@ use async_trait::async_trait;
 pub(crate) use caller::Caller;
 pub(crate) use catalog::{Catalog, Import};
 pub(crate) use context::{Context, Outcome, now};
+pub(crate) use default::within_timeout;
 pub use default::{ConnectorBuilder, DefaultConnector};
 pub(crate) use memory::{Reservation, off_the_runtime};
 

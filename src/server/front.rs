@@ -127,18 +127,22 @@ async fn as_problem(response: Response, trace: &Trace) -> Response {
         None => return Response::from_parts(head, body),
     };
     trace.notes().error.get_or_insert_with(|| error.clone());
-    let advice = match error.code() {
-        Code::Overloaded | Code::EngineUnavailable => Some((RETRY_AFTER, "1")),
-        Code::Unauthenticated => Some((WWW_AUTHENTICATE, "Bearer")),
-        _ => None,
-    };
-    for (name, value) in advice.into_iter().chain([(CONTENT_TYPE, "application/problem+json")]) {
+    for (name, value) in advice(&error).into_iter().chain([(CONTENT_TYPE, "application/problem+json")]) {
         head.headers.insert(name, HeaderValue::from_static(value));
     }
     head.headers.remove(CONTENT_LENGTH);
     let shown =
         trace.context.get().map_or_else(|| error.clone().redacted(), |context| context.caller.shown(error.clone()));
     Response::from_parts(head, shown.to_problem().to_string().into())
+}
+
+/// The header that tells a client what to do about an error.
+pub(super) fn advice(error: &Error) -> Option<(HeaderName, &'static str)> {
+    match error.code() {
+        Code::Overloaded | Code::EngineUnavailable => Some((RETRY_AFTER, "1")),
+        Code::Unauthenticated => Some((WWW_AUTHENTICATE, "Bearer")),
+        _ => None,
+    }
 }
 
 impl Drop for Line<'_> {

@@ -7,6 +7,7 @@ mod front;
 mod listen;
 mod metrics;
 mod origin;
+mod prometheus;
 mod query;
 mod reload;
 mod stall;
@@ -41,5 +42,5 @@ pub(crate) struct App {
 type Routes = Router<Arc<App>>;
 
 fn routes() -> Routes {
-    Router::new().merge(query::routes()).merge(admin::routes())
+    Router::new().merge(query::routes()).merge(admin::routes()).merge(prometheus::routes())
 }

@@ -15,6 +15,7 @@ use serde::Deserialize;
 
 use super::{Call, Routes};
 use crate::cache::Encoded;
+use crate::config::Limits;
 use crate::connector::{Outcome, Reservation, off_the_runtime};
 use crate::error::{Error, Result};
 use crate::format::{Answer, Format, Meta};
@@ -141,9 +142,16 @@ pub(super) fn headers_of(format: Format, meta: &Meta) -> HeaderMap {
 }
 
 /// A body that counts against `limits.memory` until the client has read it.
-struct InFlight {
+pub(super) struct InFlight {
     body: Vec<u8>,
     _memory: Reservation,
+}
+
+impl InFlight {
+    pub fn reserve(body: Vec<u8>, limits: &Limits) -> Result<Bytes> {
+        let memory = Reservation::default();
+        memory.grow(body.len(), limits).map(|()| Bytes::from_owner(Self { body, _memory: memory }))
+    }
 }
 
 impl AsRef<[u8]> for InFlight {

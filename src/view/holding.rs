@@ -62,6 +62,15 @@ impl Holding {
         granules.inside(Span::new(kept.max(self.since.unwrap_or(EARLIEST)), loaded.min(self.until.unwrap_or(LATEST))))
     }
 
+    /// About how long after its end a granule is there.
+    pub fn delay_seconds(&self, granule: Granularity) -> i64 {
+        match self.delay {
+            None | Some(Length::NoTime) => 0,
+            Some(Length::Time(length)) => length.seconds(),
+            Some(Length::Granules(missing)) => (missing - 1).max(0).saturating_mul(granule.seconds()).min(LATEST),
+        }
+    }
+
     pub fn is_forecast(&self, now: i64) -> bool {
         self.delay.is_none() && self.until.is_some_and(|until| until > now)
     }

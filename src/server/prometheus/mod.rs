@@ -1,0 +1,105 @@
+//! The Prometheus HTTP API and a page to scrape, for each topic.
+//!
+//! An `expression` is made of `selector`s. Each becomes an ordinary request over the `buckets` that stand for the
+//! samples, which the `topic` sends to the connector. Only the arithmetic between series is done here (`evaluate`).
+
+mod buckets;
+mod evaluate;
+mod expression;
+mod listings;
+mod names;
+mod parameters;
+mod queries;
+mod reply;
+mod scrape;
+mod selector;
+mod topic;
+
+use axum::Router;
+use axum::extract::{Path, Request};
+use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{MethodFilter, on};
+use serde_json::json;
+
+use parameters::Parameters;
+use reply::Reply;
+use topic::Topic;
+
+use super::query::InFlight;
+use super::{Call, Routes};
+use crate::connector::within_timeout;
+use crate::error::Result;
+
+#[derive(Clone, Copy)]
+enum Endpoint {
+    Query,
+    QueryRange,
+    Labels,
+    LabelValues,
+    Series,
+    Metadata,
+    BuildInfo,
+    Rules,
+    Scrape,
+}
+
+pub(super) fn routes() -> Routes {
+    let either = MethodFilter::GET.or(MethodFilter::POST);
+    let endpoints = [
+        ("api/v1/query", either, Endpoint::Query),
+        ("api/v1/query_range", either, Endpoint::QueryRange),
+        ("api/v1/labels", either, Endpoint::Labels),
+        ("api/v1/label/{name}/values", either, Endpoint::LabelValues),
+        ("api/v1/series", either, Endpoint::Series),
+        ("api/v1/metadata", either, Endpoint::Metadata),
+        ("api/v1/status/buildinfo", either, Endpoint::BuildInfo),
+        ("api/v1/rules", either, Endpoint::Rules),
+        ("metrics", MethodFilter::GET, Endpoint::Scrape),
+    ];
+    endpoints.into_iter().fold(Router::new(), |routes, (path, methods, endpoint)| {
+        let handler = async move |call: Result<Call>, Path(names): Path<Vec<String>>, request: Request| match call {
+            Ok(call) => endpoint.respond(&call, &names, request).await.unwrap_or_else(|error| {
+                call.trace.notes().error.get_or_insert_with(|| error.clone());
+                reply::failure(&call.context.caller.shown(error))
+            }),
+            Err(error) => reply::failure(&error),
+        };
+        routes.route(&format!("/prometheus/{{topic}}/{path}"), on(methods, handler))
+    })
+}
+
+impl Endpoint {
+    /// `names` has the topic from the path, and then the label where there is one.
+    async fn respond(self, call: &Call, names: &[String], request: Request) -> Result<Response> {
+        let (head, body) = request.into_parts();
+        let parameters = Parameters::new(&call.read(body).await?, head.uri.query().unwrap_or_default());
+        let topic = Topic::open(call, &names[0])?;
+        let limits = topic.catalog.limits();
+        let (content_type, body) = within_timeout(limits, Box::pin(self.answer(&topic, names, &parameters))).await?;
+        let headers = [(CONTENT_TYPE, content_type), (CACHE_CONTROL, "private, no-cache")];
+        Ok((headers, InFlight::reserve(body, limits)?).into_response())
+    }
+
+    async fn answer(
+        self,
+        topic: &Topic<'_>,
+        names: &[String],
+        parameters: &Parameters,
+    ) -> Result<(&'static str, Vec<u8>)> {
+        let reply = match self {
+            Self::Query => topic.query(parameters).await?,
+            Self::QueryRange => topic.query_range(parameters).await?,
+            Self::Labels => topic.labels(parameters)?,
+            Self::LabelValues => topic.label_values(&names[1], parameters).await?,
+            Self::Series => topic.series(parameters).await?,
+            Self::Metadata => topic.metadata(parameters)?,
+            Self::BuildInfo => {
+                Reply::new(&json!({ "application": "metricgate", "version": env!("CARGO_PKG_VERSION") }))
+            }
+            Self::Rules => Reply::new(&json!({ "groups": [] })),
+            Self::Scrape => return Ok((scrape::CONTENT_TYPE, topic.scrape(parameters).await?.into())),
+        };
+        Ok(("application/json", reply.finish(topic.warnings())))
+    }
+}

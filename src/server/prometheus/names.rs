@@ -1,0 +1,86 @@
+//! A view's names as Prometheus spells them.
+
+use std::borrow::Cow;
+use std::fmt::Write;
+
+use crate::error::{Code, Error, Result, quoted, unknown};
+use crate::frame::DataType;
+use crate::view::{DimensionId, MetricId, View};
+
+pub(super) const METRIC_NAME: &str = "__name__";
+
+/// A name that every Prometheus client accepts. Any other gets Prometheus's own `U__` escaping, under which no two
+/// names become one.
+pub(super) fn escaped(name: &str) -> Cow<'_, str> {
+    let is_plain = |(place, letter): (usize, char)| {
+        letter.is_ascii_alphabetic() || letter == '_' || (place > 0 && letter.is_ascii_digit())
+    };
+    if name.char_indices().all(is_plain) && !name.starts_with("__") && !name.starts_with("U__") {
+        return name.into();
+    }
+    let mut escaped = "U__".to_owned();
+    for (place, letter) in name.char_indices() {
+        match letter {
+            '_' => escaped.push_str("__"),
+            _ if is_plain((place, letter)) => escaped.push(letter),
+            _ => _ = write!(escaped, "_{:x}_", u32::from(letter)),
+        }
+    }
+    escaped.into()
+}
+
+/// The metrics whose values are single numbers.
+pub(super) fn metrics(view: &View) -> impl Iterator<Item = MetricId> {
+    view.metric_ids().filter(|&metric| view[metric].kind != DataType::Floats)
+}
+
+/// By its escaped name, or its own.
+pub(super) fn metric(view: &View, name: &str) -> Result<MetricId> {
+    let known = view.metric_ids().find(|&metric| escaped(&view[metric].name) == name);
+    let metric = known.map_or_else(|| view.metric(name), Ok)?;
+    if view[metric].kind == DataType::Floats {
+        return Err(Error::invalid(format!("{} is an array, and a sample holds one number", quoted(name))));
+    }
+    Ok(metric)
+}
+
+/// By its escaped name, or its own.
+pub(super) fn dimension(view: &View, label: &str) -> Result<DimensionId> {
+    let known = view.dimension_ids().find(|&dimension| escaped(&view[dimension].name) == label);
+    known.or_else(|| view.dimension(label).ok()).ok_or_else(|| {
+        let labels = view.dimensions.iter().map(|dimension| dimension.name.as_str());
+        Error::new(Code::UnknownDimension, unknown("label", label, labels))
+    })
+}
+
+/// A series' labels, its name first. An empty value is an absent label.
+pub(super) fn labels<'a>(
+    view: &'a View,
+    metric: Option<MetricId>,
+    groups: &'a [DimensionId],
+    values: &'a [String],
+) -> impl Iterator<Item = (Cow<'a, str>, Cow<'a, str>)> {
+    let name = metric.map(|metric| (METRIC_NAME.into(), escaped(&view[metric].name)));
+    let present = groups.iter().zip(values).filter(|(_, value)| !value.is_empty());
+    name.into_iter().chain(present.map(|(&group, value)| (escaped(&view[group].name), value.into())))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_names_that_prometheus_refuses_or_reserves_are_escaped() {
+        for (name, expected) in [
+            ("error_rate", "error_rate"),
+            ("_p95", "_p95"),
+            ("p95.load_ms", "U__p95_2e_load__ms"),
+            ("5xx", "U___35_xx"),
+            ("省份", "U___7701__4efd_"),
+            ("__name__", "U______name____"),
+            ("U___35_xx", "U__U______35__xx"),
+        ] {
+            assert_eq!(escaped(name), expected);
+        }
+    }
+}
