@@ -1,5 +1,6 @@
 //! The commands, and the wiring of everything from the config.
 
+mod demo;
 mod explain;
 mod query;
 mod serve;
@@ -45,6 +46,8 @@ struct Cli {
 enum Command {
     /// Serve the topics of a config over HTTP
     Serve(serve::Serve),
+    /// Serve made-up data, with no files and no set-up
+    Demo(demo::Demo),
     /// Answer one request
     Query(query::Query),
     /// Show which tables and statements would answer a request
@@ -98,6 +101,7 @@ pub fn main() -> ExitCode {
 async fn run(command: Command) -> Result<ExitCode> {
     match command {
         Command::Serve(serve) => serve.run().await,
+        Command::Demo(demo) => demo.run().await,
         Command::Query(query) => interruptible(query.run()).await,
         Command::Explain(explain) => interruptible(explain.run()).await,
         Command::Completions { shell } => {

@@ -7,6 +7,7 @@ mod front;
 mod listen;
 mod metrics;
 mod origin;
+mod playground;
 mod prometheus;
 mod query;
 mod reload;
@@ -42,5 +43,5 @@ pub(crate) struct App {
 type Routes = Router<Arc<App>>;
 
 fn routes() -> Routes {
-    Router::new().merge(query::routes()).merge(admin::routes()).merge(prometheus::routes())
+    Router::new().merge(query::routes()).merge(admin::routes()).merge(playground::routes()).merge(prometheus::routes())
 }

@@ -1,0 +1,106 @@
+//! `metricgate demo`: the repository's views and templates over made-up data, in a temporary folder.
+
+mod data;
+mod granule;
+#[cfg(test)]
+mod tests;
+mod topics;
+
+use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use include_dir::{Dir, include_dir};
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::serve::serve;
+use super::{stop_signal, terminal};
+use crate::config::Config;
+use crate::error::{Error, Result};
+use data::Data;
+
+static FOLDERS: [(&str, Dir<'_>); 2] = [
+    ("views", include_dir!("$CARGO_MANIFEST_DIR/views")),
+    ("sql-templates", include_dir!("$CARGO_MANIFEST_DIR/sql-templates")),
+];
+const TOP_UP_EVERY: Duration = Duration::from_secs(2);
+const REQUEST: &str = r#"{
+    "type": "query", "topic": "cdn",
+    "interval": { "start": "now-24h", "end": "now", "snap": true }, "granularity": "6h",
+    "metrics": ["requests", "error_rate"], "groups": ["isp"] }"#;
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  metricgate demo
+  metricgate demo --listen 127.0.0.1:9000")]
+pub(super) struct Demo {
+    /// The address to serve on [default: 127.0.0.1:8080]
+    #[arg(short, long, value_name = "ADDR")]
+    listen: Option<String>,
+}
+
+impl Demo {
+    pub async fn run(self) -> Result<ExitCode> {
+        // Signals are caught before the folder is made, so that it is always removed.
+        let (stop, mut hangups) = (stop_signal()?, signal(SignalKind::hangup()).map_err(Error::internal)?);
+        let folder = tempfile::Builder::new().prefix("metricgate-demo-").tempdir().map_err(unwritable)?;
+        let config = write_project(folder.path()).map_err(unwritable)?;
+        let data = tokio::task::block_in_place(|| Data::create(folder.path(), now()))?;
+        if stop.now_or_never().is_some() {
+            return Ok(ExitCode::from(130));
+        }
+        tokio::select! {
+            ended = serve(Config::load(&config)?, self.listen.as_deref(), |url| announce(url, &config)) => ended,
+            failed = keep_live(data) => failed,
+            // Its terminal has closed. Under `nohup` it has none.
+            _ = hangups.recv(), if std::io::stdout().is_terminal() => Ok(ExitCode::SUCCESS),
+        }
+    }
+}
+
+/// Returns the config file.
+fn write_project(folder: &Path) -> std::io::Result<PathBuf> {
+    for (name, files) in &FOLDERS {
+        std::fs::create_dir(folder.join(name))?;
+        files.extract(folder.join(name))?;
+    }
+    let config = folder.join("metricgate.yaml");
+    // The data is made up, so it needs no key on any address.
+    std::fs::write(&config, format!("public: true\nsources:\n  demo: {{ engine: sqlite, path: {} }}\n", data::FILE))?;
+    Ok(config)
+}
+
+async fn keep_live(mut data: Data) -> Result<ExitCode> {
+    loop {
+        tokio::task::block_in_place(|| data.top_up(now()))?;
+        tokio::time::sleep(TOP_UP_EVERY).await;
+    }
+}
+
+fn announce(url: &str, config: &Path) {
+    let config = config.display();
+    drop(terminal::print(format!(
+        "The demo has two topics, cdn and video. Their data is made up.
+
+Open the playground at {url}/ or paste this:
+
+  curl {url}/v1/query -d '{REQUEST}'
+
+Other commands can use it too:
+
+  metricgate verify --config {config}
+
+Ctrl-C stops it and removes that folder.
+"
+    )));
+}
+
+fn now() -> i64 {
+    jiff::Timestamp::now().as_second()
+}
+
+fn unwritable(error: std::io::Error) -> Error {
+    Error::internal(format!("the demo needs a temporary folder (TMPDIR names another): {error}"))
+}
