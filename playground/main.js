@@ -13,8 +13,8 @@ import { draft, onChange, setText } from "./state.js";
 import { describe, firstQuery, loadTopics, topics } from "./topics.js";
 
 const MANUAL = "metricgate.manual";
-/** How long the request must rest before it runs by itself. */
-const PAUSE_MILLIS = { form: 120, editor: 700, link: 0 };
+/** How long the request must rest before it runs by itself. From any other author, it waits for Run. @type {Record<string, number>} */
+const PAUSE_MILLIS = { form: 120, editor: 700, page: 0 };
 
 const auto = byId("auto", HTMLInputElement);
 const topicList = byId("topic", HTMLSelectElement);
@@ -32,7 +32,7 @@ function show(parts, shown) {
 
 function runNow() {
   clearTimeout(pause);
-  history.replaceState(null, "", link());
+  history.replaceState({ hasRun: true }, "", link());
   run();
 }
 
@@ -40,7 +40,7 @@ function runNow() {
 async function begin(name, metric) {
   const topic = await describe(name);
   show(["query", "catalog"], "query");
-  if (topic) setText(pretty(firstQuery(topic, metric)), "link");
+  if (topic) setText(pretty(firstQuery(topic, metric)), "page");
 }
 
 async function start() {
@@ -56,15 +56,20 @@ async function start() {
   else throw new Problem({ title: "No topics", detail: "The server has no views, or none that this key may use." });
 }
 
+/** Another site can send the browser to any link, so one runs by itself only if it has run here before. */
 function followLink() {
-  setText(linkedText() ?? draft.text, "link");
-  if (draft.isReadable) setText(pretty(draft.request), "link");
+  const author = history.state?.hasRun ? "page" : "link";
+  setText(linkedText() ?? draft.text, author);
+  if (draft.isReadable) setText(pretty(draft.request), author);
+  if (author === "link") byId("run").focus();
 }
 
 onChange((author) => {
   clearTimeout(pause);
   stop();
-  if (auto.checked && author !== "job") pause = setTimeout(runNow, PAUSE_MILLIS[author]);
+  const runsItself = auto.checked && author in PAUSE_MILLIS;
+  if (runsItself) pause = setTimeout(runNow, PAUSE_MILLIS[author]);
+  byId("waiting").hidden = runsItself || !byId("answer").hidden;
   const { topic } = draft.request;
   Promise.resolve(describe(topic)).then((described) => topic === draft.request.topic && showForm(described), report);
 });

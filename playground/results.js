@@ -41,6 +41,7 @@ async function present(fetchAnswer, isJob) {
   const [{ text, request }, began] = [draft, performance.now()];
   const slow = setTimeout(() => signal.aborted || (byId("run").textContent = "Stop"), 400);
   byId("status").textContent = "Running…";
+  byId("waiting").hidden = true;
   try {
     const response = await fetchAnswer(signal);
     const millis = Math.round(performance.now() - began);

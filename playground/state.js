@@ -2,7 +2,7 @@
 
 import { isObject, parse, pretty } from "./json.js";
 
-/** @typedef {"form" | "editor" | "link" | "job"} Author */
+/** @typedef {"form" | "editor" | "page" | "link" | "job"} Author */
 
 export const draft = {
   /** What is sent: the server, not the page, says what is wrong with it. */
