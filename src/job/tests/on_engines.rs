@@ -59,7 +59,7 @@ impl Engine {
         self.source["max_scan_rows"] = 500.into();
         let limited = site.process(json!({}), self.source);
         let refusal =
-            limited.submit(sql("SELECT max(n + 1) FROM job_rows"), None, &context(analyst())).await.unwrap_err();
+            limited.submit(sql("SELECT sum(n * n) FROM job_rows"), None, &context(analyst())).await.unwrap_err();
         assert_eq!(refusal.to_string(), "the engine expects to read 1000 rows: the limit is 500 (max_scan_rows)");
         limited.add(sql("SELECT 1")).await;
     }
@@ -95,8 +95,10 @@ async fn on_mysql() {
     let url = format!("mysql://root@127.0.0.1:{}", port("METRICGATE_TEST_MYSQL_PORT", 13306));
     let table = "CREATE TABLE IF NOT EXISTS jobs.job_rows AS \
                  WITH RECURSIVE r (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM r WHERE n < 999) SELECT n FROM r";
-    let statements = ["CREATE DATABASE IF NOT EXISTS jobs", table, "ANALYZE TABLE jobs.job_rows"];
-    prepare(&json!({ "engine": "mysql", "url": url }), &statements).await;
+    let mut writer = mysql_async::Conn::from_url(&url).await.unwrap();
+    for sql in ["CREATE DATABASE IF NOT EXISTS jobs", table, "ANALYZE TABLE jobs.job_rows"] {
+        mysql_async::prelude::Queryable::query_drop(&mut writer, sql).await.unwrap();
+    }
     Engine {
         source: json!({ "engine": "mysql", "url": url, "database": "jobs" }),
         slow: "SELECT sum(sleep(1)) FROM job_rows",
