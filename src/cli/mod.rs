@@ -1,10 +1,13 @@
 //! The commands, and the wiring of everything from the config.
 
 mod demo;
+mod draft;
 mod explain;
+mod job;
 mod query;
 mod serve;
 mod terminal;
+mod worker;
 
 use std::io::IsTerminal;
 use std::path::PathBuf;
@@ -52,6 +55,10 @@ enum Command {
     Query(query::Query),
     /// Show which tables and statements would answer a request
     Explain(explain::Explain),
+    /// Submit, watch, cancel and download long queries
+    Job(job::Job),
+    /// Run jobs, and serve nothing
+    Worker(worker::Worker),
     /// Print completions for a shell
     #[command(after_help = "Example:\n  source <(metricgate completions bash)")]
     Completions { shell: clap_complete::Shell },
@@ -104,6 +111,8 @@ async fn run(command: Command) -> Result<ExitCode> {
         Command::Demo(demo) => demo.run().await,
         Command::Query(query) => interruptible(query.run()).await,
         Command::Explain(explain) => interruptible(explain.run()).await,
+        Command::Job(job) => interruptible(job.run()).await,
+        Command::Worker(worker) => worker.run().await,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "metricgate", &mut script);

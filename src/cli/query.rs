@@ -1,11 +1,12 @@
 //! `metricgate query`
 
-use std::io::{IsTerminal, Write};
+use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use tokio::io::AsyncReadExt;
 
+use super::draft::Draft;
 use super::{ConfigFile, terminal};
 use crate::connector::{Context, DefaultConnector};
 use crate::dsl::Request;
@@ -99,17 +100,8 @@ impl Query {
     }
 }
 
-/// The file appears whole or not at all.
 fn save(file: &Path, bytes: &[u8]) -> Result<()> {
-    let write = || {
-        // A device or a pipe cannot be replaced.
-        if file.metadata().is_ok_and(|found| !found.is_file()) {
-            return std::fs::write(file, bytes);
-        }
-        let folder = std::path::absolute(file)?.with_file_name("");
-        let mut draft = tempfile::Builder::new().make_in(folder, |path| std::fs::File::create_new(path))?;
-        draft.write_all(bytes)?;
-        draft.persist(file).map(drop).map_err(|refusal| refusal.error)
-    };
-    write().map_err(|error| Error::invalid(format!("{} cannot be written: {error}", file.display())))
+    let mut draft = Draft::create(file)?;
+    draft.write(bytes)?;
+    draft.finish()
 }

@@ -37,7 +37,7 @@ use results::Results;
 use store::{Redis, Sqlite, Store};
 use task::Task;
 
-use crate::config::JobSettings;
+use crate::config::{JobSettings, Permission};
 use crate::connector::{Caller, Context, DefaultConnector};
 use crate::error::{Code, Error, Result, quoted};
 
@@ -72,6 +72,12 @@ impl Jobs {
         if settings.lease.0 < Duration::from_secs(1) {
             return Err(vec![config.document.fault(&["jobs", "lease"], "lease must be 1s or more")].into());
         }
+        if let Some(name) = &settings.hive_source
+            && !config.settings.sources.get(name).is_some_and(|source| source.raw_sql)
+        {
+            let message = format!("{} is no source with raw_sql: true", quoted(name));
+            return Err(vec![config.document.fault(&["jobs", "hive_source"], message)].into());
+        }
         let redis = settings.redis.as_ref().map(|url| Redis::open(url.expose())).transpose()?;
         let store: Box<dyn Store> = match &redis {
             Some(redis) => Box::new(redis.clone()),
@@ -84,6 +90,9 @@ impl Jobs {
     /// Checks a request and stores it. The same caller with the same `key` gets the job that it made before.
     pub async fn submit(&self, request: Value, key: Option<&str>, context: &Context) -> Result<Job> {
         let caller = &context.caller;
+        if key.is_some_and(|key| key.trim().is_empty()) {
+            return Err(Error::invalid("the Idempotency-Key is empty"));
+        }
         let id = key.map_or_else(record::random_name, |key| {
             hex(&digest(&SHA256, json!([caller.name, key]).to_string().as_bytes()).as_ref()[..16])
         });
@@ -110,15 +119,17 @@ impl Jobs {
         self.get(id, caller).await
     }
 
-    /// The source of SQL that names none.
-    pub fn default_sql_source(&self) -> Result<String> {
+    /// Submits SQL that names no source.
+    pub async fn submit_sql(&self, sql: String, context: &Context) -> Result<Job> {
+        context.caller.require(Permission::Sql)?;
         let catalog = self.connector.catalog();
-        match (&self.settings.hive_source, &sql::open_sources(&catalog).collect::<Vec<_>>()[..]) {
-            (Some(named), _) => Ok(named.clone()),
-            (None, [only]) => Ok((*only).to_owned()),
-            (None, []) => Err(Error::new(Code::Forbidden, "no source allows raw SQL (raw_sql)")),
-            (None, _) => Err(Error::config("several sources allow raw SQL; name one in jobs.hive_source")),
-        }
+        let source = match (&self.settings.hive_source, &sql::open_sources(&catalog).collect::<Vec<_>>()[..]) {
+            (Some(named), _) => named.as_str(),
+            (None, [only]) => only,
+            (None, []) => return Err(Error::new(Code::Forbidden, "no source allows raw SQL (raw_sql)")),
+            (None, _) => return Err(Error::config("several sources allow raw SQL; name one in jobs.hive_source")),
+        };
+        self.submit(json!({ "type": "sql", "source": source, "sql": sql }), None, context).await
     }
 
     pub async fn get(&self, id: &str, caller: &Caller) -> Result<Job> {
@@ -147,13 +158,13 @@ impl Jobs {
     }
 
     /// The job as it is, then after each change until it has ended. It outlasts a store that is away.
-    pub fn watch(self: Arc<Self>, first: Job, caller: Arc<Caller>) -> impl Stream<Item = Result<Job>> {
+    pub fn watch(&self, id: String, caller: &Caller) -> impl Stream<Item = Result<Job>> {
         async_stream::try_stream! {
-            let mut last = first;
+            let mut last = self.get(&id, caller).await?;
             yield last.clone();
             while !last.status.is_final() {
                 tokio::time::sleep(WATCH_INTERVAL).await;
-                let job = attempt::patiently(|| self.get(&last.job_id, &caller)).await?;
+                let job = attempt::patiently(|| self.get(&id, caller)).await?;
                 if job != last {
                     last = job;
                     yield last.clone();

@@ -55,7 +55,7 @@ async fn purge(call: Call, body: Body) -> Result<Json<Value>> {
     let anchors = Anchors { now: context.now, latest: context.now, zone: &zone, week_start: WeekStart::default() };
     let span = request.interval.map(|interval| interval.resolve(&anchors)).transpose()?;
     let topic = view.map(|view| view.topic.as_str());
-    call.app.connector.purge(topic, span.unwrap_or(Span::ALL));
+    call.app.jobs.purge_everywhere(topic, span.unwrap_or(Span::ALL)).await?;
     let (start, end) = (span.map(|span| zone.format(span.start)), span.map(|span| zone.format(span.end)));
     Ok(Json(json!({ "topic": topic, "start": start, "end": end })))
 }

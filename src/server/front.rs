@@ -139,7 +139,7 @@ async fn as_problem(response: Response, trace: &Trace) -> Response {
 /// The header that tells a client what to do about an error.
 pub(super) fn advice(error: &Error) -> Option<(HeaderName, &'static str)> {
     match error.code() {
-        Code::Overloaded | Code::EngineUnavailable => Some((RETRY_AFTER, "1")),
+        Code::Overloaded | Code::EngineUnavailable | Code::StoreUnavailable => Some((RETRY_AFTER, "1")),
         Code::Unauthenticated => Some((WWW_AUTHENTICATE, "Bearer")),
         _ => None,
     }

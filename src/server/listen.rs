@@ -25,6 +25,7 @@ use super::{App, Auth, Metrics, reload};
 use crate::config::{Config, TlsSettings};
 use crate::connector::DefaultConnector;
 use crate::error::{Error, Result};
+use crate::job::Jobs;
 
 const DEFAULT_ADDRESS: &str = "127.0.0.1:8080";
 /// How long running requests may go on after the shutdown begins. Then they are cancelled.
@@ -49,7 +50,9 @@ impl Server {
         let tls = config.settings.tls.as_ref().map(|tls| acceptor(tls, &config)).transpose()?;
         let listener = listen(address).map_err(|error| refusal(&error))?;
         let (address, metrics) = (listener.local_addr().map_err(|error| refusal(&error))?, Metrics::default());
-        let app = App { connector, address, auth, metrics, stopping: Default::default(), tasks: Default::default() };
+        let jobs = Jobs::open(connector.clone())?;
+        let app =
+            App { connector, jobs, address, auth, metrics, stopping: Default::default(), tasks: Default::default() };
         Ok(Self { app: Arc::new(app), listener, tls })
     }
 
@@ -62,6 +65,10 @@ impl Server {
         let app = &self.app;
         app.connector.start_polls();
         reload::watch(app);
+        tokio::spawn(app.jobs.clone().follow_purges());
+        if app.connector.catalog().config.settings.jobs.workers {
+            app.tasks.spawn(app.jobs.clone().work(app.stopping.clone()));
+        }
         tracing::info!(url = self.url(), topics = app.connector.catalog().views().count(), "listening");
         tokio::select! {
             () = self.accept() => {}

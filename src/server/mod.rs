@@ -4,6 +4,8 @@ mod admin;
 mod auth;
 mod call;
 mod front;
+mod graphql;
+mod jobs;
 mod listen;
 mod metrics;
 mod origin;
@@ -25,12 +27,15 @@ use auth::Auth;
 use call::Call;
 pub(crate) use listen::Server;
 use metrics::Metrics;
+pub(crate) use reload::on_change;
 
 use crate::connector::DefaultConnector;
+use crate::job::Jobs;
 
 /// What all requests share.
 pub(crate) struct App {
     pub connector: DefaultConnector,
+    jobs: Arc<Jobs>,
     pub address: SocketAddr,
     auth: ArcSwap<Auth>,
     metrics: Metrics,
@@ -43,5 +48,11 @@ pub(crate) struct App {
 type Routes = Router<Arc<App>>;
 
 fn routes() -> Routes {
-    Router::new().merge(query::routes()).merge(admin::routes()).merge(playground::routes()).merge(prometheus::routes())
+    Router::new()
+        .merge(query::routes())
+        .merge(admin::routes())
+        .merge(jobs::routes())
+        .merge(graphql::routes())
+        .merge(playground::routes())
+        .merge(prometheus::routes())
 }

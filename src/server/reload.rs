@@ -6,9 +6,11 @@ use std::time::{Duration, SystemTime};
 
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::spawn_blocking;
+use tokio_util::sync::CancellationToken;
 
 use super::{App, Auth};
 use crate::config::Config;
+use crate::connector::DefaultConnector;
 use crate::error::{Error, Result};
 
 /// Looking, unlike the kernel's notices, works on network file systems and through the links that Kubernetes swaps.
@@ -55,25 +57,38 @@ fn swap(app: &App) -> Result<()> {
 }
 
 pub(super) fn watch(app: &Arc<App>) {
+    let own = app.clone();
+    on_change(&app.connector, &app.stopping, move || {
+        let app = own.clone();
+        async move { drop(reload(&app).await) }
+    });
+}
+
+/// Calls `reload` on SIGHUP, and when one of the catalog's files has changed.
+pub(crate) fn on_change<F: Future<Output = ()> + Send>(
+    connector: &DefaultConnector,
+    stopping: &CancellationToken,
+    reload: impl Fn() -> F + Clone + Send + 'static,
+) {
     if let Ok(mut hangups) = signal(SignalKind::hangup()) {
-        let app = app.clone();
+        let reload = reload.clone();
         tokio::spawn(async move {
             while hangups.recv().await.is_some() {
-                drop(reload(&app).await);
+                reload().await;
             }
         });
     }
-    let (app, mut loaded) = (app.clone(), stamps(&app.connector.catalog().config));
-    tokio::spawn(app.stopping.clone().run_until_cancelled_owned(async move {
+    let (connector, mut loaded) = (connector.clone(), stamps(&connector.catalog().config));
+    tokio::spawn(stopping.clone().run_until_cancelled_owned(async move {
         let mut seen = loaded.clone();
         loop {
             tokio::time::sleep(LOOK_EVERY).await;
-            let config = app.connector.catalog().config.clone();
+            let config = connector.catalog().config.clone();
             let Ok(present) = spawn_blocking(move || stamps(&config)).await else { return };
             // Files that are still changing may be half written.
             if present != loaded && present == seen {
                 loaded.clone_from(&present);
-                drop(reload(&app).await);
+                reload().await;
             }
             seen = present;
         }

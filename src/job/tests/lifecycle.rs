@@ -28,7 +28,7 @@ async fn a_job_keeps_its_callers_rows_and_its_now(site: Site) {
     assert_eq!(gateway.download(&job, Format::Csv).await.err().unwrap().status(), 409);
 
     let _working = worker.start();
-    let seen: Vec<Job> = gateway.clone().watch(job, long_ago.caller.clone()).try_collect().await.unwrap();
+    let seen: Vec<Job> = gateway.watch(job.job_id, &long_ago.caller).try_collect().await.unwrap();
     let job = seen.last().unwrap();
     assert_eq!((job.status, job.rows, job.progress.fraction), (Status::Completed, 1, Some(1.0)));
     assert_eq!(gateway.text(job, Format::Csv).await, "\u{feff}amount\r\n1\r\n");
@@ -170,8 +170,11 @@ async fn what_is_sure_to_fail_is_refused_at_once() {
         let refusal = jobs.submit(request, None, &context(analyst())).await.unwrap_err().to_string();
         assert!(refusal.contains(cause), "{refusal}");
     }
-    assert_eq!(jobs.default_sql_source().unwrap(), "other");
-    assert!(site.plain().default_sql_source().unwrap_err().to_string().contains("jobs.hive_source"));
+    let sources =
+        async |jobs: Arc<Jobs>| jobs.submit_sql("SELECT 1".into(), &context(analyst())).await.map(|job| job.sources);
+    assert_eq!(sources(jobs).await.unwrap(), ["other"]);
+    assert_eq!(sources(site.process(json!({ "hive_source": "local" }), json!({}))).await.unwrap(), ["local"]);
+    assert!(sources(site.plain()).await.unwrap_err().to_string().contains("jobs.hive_source"));
 }
 
 #[tokio::test]

@@ -12,7 +12,7 @@ use tempfile::TempDir;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::*;
-use crate::config::{Config, Permission};
+use crate::config::Config;
 use crate::format::Format;
 
 macro_rules! on_both_stores {

@@ -45,7 +45,8 @@ impl Engine {
         drop(working);
 
         // A dead worker's statement. Its handle is an early one, as the last that was stored can be.
-        let (old, runner) = (crate::engine::Statement { is_job: true, ..statement(self.slow) }, source.clone());
+        let old = crate::engine::Statement { is_job: true, ..statement(self.slow) };
+        let runner = site.process(json!({}), self.source.clone()).connector.catalog().source("local").unwrap().clone();
         let reporter = old.reporter.clone();
         let old = tokio::spawn(async move { runner.fetch(old).await });
         let handle = eventually(async || reporter.latest().handle).await;

@@ -1,0 +1,107 @@
+//! `/graphql`: the jobs, for front ends.
+
+mod job;
+mod schema;
+mod socket;
+
+use std::sync::LazyLock;
+
+use async_graphql::{BatchRequest, BatchResponse, ErrorExtensions, Pos, Request, Response, Schema};
+use axum::body::Body;
+use axum::http::HeaderMap;
+use axum::routing::post;
+use axum::{Json, Router};
+use regex::Regex;
+
+use super::jobs::base_url;
+use super::{Call, Routes};
+use crate::dsl::parse_json;
+use crate::error::{Error, Result};
+use schema::{Mutation, Query, Subscription};
+
+/// Each leaves room for the introspection that tools send.
+const DEEPEST: usize = 32;
+const MOST_FIELDS: usize = 500;
+const MOST_SPREADS: usize = 30;
+const LARGEST_BATCH: usize = 20;
+
+static SCHEMA: LazyLock<Schema<Query, Mutation, Subscription>> = LazyLock::new(|| {
+    Schema::build(Query, Mutation, Subscription).limit_depth(DEEPEST).limit_complexity(MOST_FIELDS).finish()
+});
+
+pub(super) fn routes() -> Routes {
+    Router::new().route("/graphql", post(answer).get(socket::open))
+}
+
+/// What the resolvers of one operation share.
+struct Operation {
+    call: Call,
+    base_url: String,
+}
+
+impl Operation {
+    /// The error as the caller may see it. The log gets all of it.
+    fn refusal(&self, error: Error) -> async_graphql::Error {
+        let shown = self.call.context.caller.shown(error.clone());
+        self.call.trace.notes().error.get_or_insert(error);
+        with_code(&shown)
+    }
+}
+
+fn with_code(error: &Error) -> async_graphql::Error {
+    async_graphql::Error::new(error.to_string()).extend_with(|_, extensions| {
+        extensions.set("code", error.code().as_str());
+        error.pointer().into_iter().for_each(|pointer| extensions.set("pointer", pointer));
+    })
+}
+
+/// For an operation that could not begin.
+fn refused(error: Error) -> Response {
+    Response::from_errors(vec![with_code(&error.redacted()).into_server_error(Pos { line: 1, column: 1 })])
+}
+
+async fn answer(call: Call, headers: HeaderMap, body: Body) -> Result<Json<BatchResponse>> {
+    let json = parse_json(&call.read(body).await?, call.app.connector.catalog().syntax())?;
+    let unread = |_| Error::invalid(r#"a GraphQL request is like {"query": "…", "variables": {}}"#);
+    let execute = async |request| match prepare(request, call.clone(), &headers) {
+        Ok(request) => SCHEMA.execute(request).await,
+        Err(error) => refused(error),
+    };
+    Ok(Json(match serde_json::from_value(json).map_err(unread)? {
+        BatchRequest::Single(request) => execute(request).await.into(),
+        BatchRequest::Batch(requests) if requests.len() > LARGEST_BATCH => {
+            return Err(Error::invalid(format!("a batch may have {LARGEST_BATCH} operations")));
+        }
+        BatchRequest::Batch(requests) => {
+            futures_util::future::join_all(requests.into_iter().map(|it| execute(it))).await.into()
+        }
+    }))
+}
+
+fn prepare(request: Request, call: Call, headers: &HeaderMap) -> Result<Request> {
+    check_shape(&request.query)?;
+    Ok(request.data(Operation { base_url: base_url(&call.app, headers), call }))
+}
+
+/// The schema's own limits come after the parser, which recurses without bound, and after fragments are expanded.
+fn check_shape(query: &str) -> Result<()> {
+    static MARKS: LazyLock<Regex> = LazyLock::new(|| {
+        let (block, string, comment) = (r#""""(?s:\\"""|.)*?(?:"""|\z)"#, r#""(?:\\.|[^"\\\r\n])*"?"#, r"#[^\r\n]*");
+        Regex::new(&format!(r"{block}|{string}|{comment}|[\[\]{{}}]|\.\.\.")).expect("the pattern is fixed")
+    });
+    let (mut depth, mut spreads) = (0_usize, 0);
+    for mark in MARKS.find_iter(query) {
+        match mark.as_str() {
+            "{" | "[" => depth += 1,
+            "}" | "]" => depth = depth.saturating_sub(1),
+            "..." => spreads += 1,
+            _ => {}
+        }
+        if depth > DEEPEST || spreads > MOST_SPREADS {
+            return Err(Error::invalid(format!(
+                "an operation may nest {DEEPEST} deep and use {MOST_SPREADS} fragments"
+            )));
+        }
+    }
+    Ok(())
+}

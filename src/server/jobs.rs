@@ -1,0 +1,115 @@
+//! `/v1/jobs`
+
+use std::sync::Arc;
+
+use axum::body::Body;
+use axum::extract::{Path, Query, State};
+use axum::http::header::{CACHE_CONTROL, CONTENT_DISPOSITION, CONTENT_LENGTH, CONTENT_TYPE, HOST, LOCATION};
+use axum::http::{HeaderMap, HeaderValue, StatusCode};
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use axum::{Json, Router};
+use futures_util::TryStreamExt;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::query::{X_WARNINGS, format_of};
+use super::{App, Call, Routes};
+use crate::dsl::parse_json;
+use crate::error::{Error, Result};
+use crate::job::{Download, Job};
+
+const DEFAULT_PAGE: usize = 50;
+const LARGEST_PAGE: usize = 1_000;
+
+pub(super) fn routes() -> Routes {
+    Router::new()
+        .route("/v1/jobs", get(list).post(submit))
+        .route("/v1/jobs/{id}", get(status).delete(cancel))
+        .route("/v1/jobs/{id}/result", get(result))
+        .route("/v1/jobs/{id}/download", get(download))
+}
+
+/// Where the client reaches this server, with no slash at the end.
+pub(super) fn base_url(app: &App, headers: &HeaderMap) -> String {
+    let settings = &app.connector.catalog().config.settings;
+    settings.public_url.as_ref().map(|url| url.trim_end_matches('/').to_owned()).unwrap_or_else(|| {
+        let host = headers.get(HOST).and_then(|host| host.to_str().ok()).map_or(app.address.to_string(), str::to_owned);
+        format!("{}://{host}", if settings.tls.is_some() { "https" } else { "http" })
+    })
+}
+
+async fn shown(job: Job, call: &Call, headers: &HeaderMap) -> Result<impl IntoResponse + use<>> {
+    let mut json = json!(job);
+    json["resultUrl"] = call.app.jobs.link(&job, &base_url(&call.app, headers)).await?.into();
+    Ok(([(CACHE_CONTROL, "no-store")], Json(json)))
+}
+
+async fn submit(call: Call, headers: HeaderMap, body: Body) -> Result<impl IntoResponse> {
+    let request = parse_json(&call.read(body).await?, call.app.connector.catalog().syntax())?;
+    let key = headers.get("idempotency-key").map(HeaderValue::to_str).transpose();
+    let key = key.map_err(|_| Error::invalid("an Idempotency-Key must be ASCII"))?;
+    let job = call.app.jobs.submit(request, key, &call.context).await?;
+    let location = format!("/v1/jobs/{}", job.job_id);
+    Ok((StatusCode::ACCEPTED, [(LOCATION, location)], shown(job, &call, &headers).await?))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Paging {
+    limit: Option<usize>,
+    cursor: Option<i64>,
+}
+
+async fn list(call: Call, Query(paging): Query<Paging>) -> Result<Json<Value>> {
+    let limit = paging.limit.unwrap_or(DEFAULT_PAGE);
+    if !(1..=LARGEST_PAGE).contains(&limit) {
+        return Err(Error::invalid(format!("limit must be from 1 to {LARGEST_PAGE}")));
+    }
+    let page = call.app.jobs.list(&call.context.caller, paging.cursor, limit).await?;
+    Ok(Json(json!({ "jobs": page.jobs, "nextCursor": page.next.map(|next| next.to_string()) })))
+}
+
+async fn status(call: Call, Path(id): Path<String>, headers: HeaderMap) -> Result<impl IntoResponse> {
+    shown(call.app.jobs.get(&id, &call.context.caller).await?, &call, &headers).await
+}
+
+async fn cancel(call: Call, Path(id): Path<String>, headers: HeaderMap) -> Result<impl IntoResponse> {
+    shown(call.app.jobs.cancel(&id, &call.context.caller).await?, &call, &headers).await
+}
+
+#[derive(Deserialize)]
+struct Choice {
+    format: Option<String>,
+}
+
+async fn result(call: Call, Path(id): Path<String>, choice: Query<Choice>, headers: HeaderMap) -> Result<Download> {
+    let format = format_of(choice.format.as_deref(), &headers)?;
+    call.app.jobs.download(&call.app.jobs.get(&id, &call.context.caller).await?, format).await
+}
+
+#[derive(Deserialize)]
+struct Link {
+    expires: String,
+    signature: String,
+}
+
+/// The signature stands in for a caller, so that the link can be clicked on any page.
+async fn download(State(app): State<Arc<App>>, Path(id): Path<String>, link: Query<Link>) -> Result<Download> {
+    app.jobs.follow_link(&id, &link.expires, &link.signature).await
+}
+
+/// A body that fails ends the connection short of its length, or of its last chunk, so no client takes it for whole.
+impl IntoResponse for Download {
+    fn into_response(self) -> Response {
+        let headers = [
+            (CONTENT_TYPE, self.format.content_type().to_owned()),
+            (CONTENT_LENGTH, self.bytes.to_string()),
+            (CONTENT_DISPOSITION, self.disposition),
+            (CACHE_CONTROL, "no-store".to_owned()),
+        ];
+        let warnings = (!self.warning_codes.is_empty()).then(|| [(X_WARNINGS, self.warning_codes.join(", "))]);
+        let body = self.body.inspect_err(|error| tracing::warn!(%error, "a download was cut short"));
+        (headers, warnings, Body::from_stream(body)).into_response()
+    }
+}
