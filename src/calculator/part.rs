@@ -105,7 +105,7 @@ impl Part {
     }
 
     /// Gives each column its declared type.
-    pub(super) fn typed(&self, columns: impl Iterator<Item = Column>) -> Result<Frame> {
+    pub(crate) fn typed(&self, columns: impl Iterator<Item = Column>) -> Result<Frame> {
         let cast = |(column, (name, kind)): (Column, (&str, DataType))| {
             let misfit = |value| {
                 let detail = format!("table {}: {} has a value that is not of the type", self.table(), quoted(name));

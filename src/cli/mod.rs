@@ -1,5 +1,6 @@
 //! The commands, and the wiring of everything from the config.
 
+mod check;
 mod demo;
 mod draft;
 mod explain;
@@ -7,6 +8,7 @@ mod job;
 mod query;
 mod serve;
 mod terminal;
+mod verify;
 mod worker;
 
 use std::io::IsTerminal;
@@ -59,6 +61,10 @@ enum Command {
     Job(job::Job),
     /// Run jobs, and serve nothing
     Worker(worker::Worker),
+    /// Report every fault in the config and the views
+    Check(check::Check),
+    /// Compare tables that hold the same time, bucket by bucket
+    Verify(verify::Verify),
     /// Print completions for a shell
     #[command(after_help = "Example:\n  source <(metricgate completions bash)")]
     Completions { shell: clap_complete::Shell },
@@ -113,6 +119,8 @@ async fn run(command: Command) -> Result<ExitCode> {
         Command::Explain(explain) => interruptible(explain.run()).await,
         Command::Job(job) => interruptible(job.run()).await,
         Command::Worker(worker) => worker.run().await,
+        Command::Check(check) => interruptible(check.run()).await,
+        Command::Verify(verify) => interruptible(verify.run()).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "metricgate", &mut script);

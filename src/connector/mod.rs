@@ -21,7 +21,9 @@ mod read;
 mod scope;
 mod steps;
 mod topic;
+mod trial;
 mod values;
+mod verify;
 
 use async_trait::async_trait;
 
@@ -31,6 +33,7 @@ pub(crate) use context::{Context, Outcome, now};
 pub(crate) use default::within_timeout;
 pub use default::{ConnectorBuilder, DefaultConnector};
 pub(crate) use memory::{Reservation, off_the_runtime};
+pub(crate) use verify::{Mismatch, Report, Verification};
 
 use crate::config::Limits;
 use crate::dsl::{Kind, QueryRequest, Request, ValuesRequest};

@@ -101,6 +101,13 @@ impl Server {
     }
 }
 
+/// Checks the settings that only the server reads.
+pub(crate) fn check(config: &Config) -> Result<()> {
+    let address = config.settings.listen.as_ref().and_then(|text| text.parse().ok());
+    Auth::new(config, address.unwrap_or(SocketAddr::from(([127, 0, 0, 1], 0))))?;
+    config.settings.tls.iter().try_for_each(|tls| acceptor(tls, config).map(drop))
+}
+
 fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
     let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
     socket.set_reuseaddr(true)?;

@@ -25,7 +25,7 @@ use tokio_util::task::TaskTracker;
 
 use auth::Auth;
 use call::Call;
-pub(crate) use listen::Server;
+pub(crate) use listen::{Server, check};
 use metrics::Metrics;
 pub(crate) use reload::on_change;
 

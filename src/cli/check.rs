@@ -1,0 +1,44 @@
+//! `metricgate check`
+
+use std::process::ExitCode;
+
+use super::terminal::{plain, print};
+use super::{ConfigFile, exit_code};
+use crate::error::Result;
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  metricgate check
+  metricgate check --connect --config /etc/metricgate/metricgate.yaml")]
+pub(super) struct Check {
+    #[command(flatten)]
+    config: ConfigFile,
+    /// Also try each table, dimension and metric on its engine, over one second of its rows
+    #[arg(long)]
+    connect: bool,
+}
+
+impl Check {
+    pub async fn run(self) -> Result<ExitCode> {
+        let connector = self.config.connector()?;
+        let catalog = connector.catalog();
+        crate::server::check(&catalog.config)?;
+        let mut first_fault = None;
+        for view in catalog.views().filter(|_| self.connect) {
+            for table in view.table_ids() {
+                let (faults, name) =
+                    (connector.try_table(&view.topic, table).await, format!("{}: {}", view.topic, view[table].name));
+                if faults.is_empty() {
+                    print(format!("ok: {}\n", plain(&name)))?;
+                }
+                faults.iter().for_each(|fault| eprintln!("error: {}", plain(&format!("{name}: {fault}"))));
+                first_fault = first_fault.or(faults.into_iter().next());
+            }
+        }
+        let tables: usize = catalog.views().map(|view| view.tables.len()).sum();
+        match first_fault {
+            Some(fault) => Ok(exit_code(&fault)),
+            None => print(format!("no faults (topics: {}, tables: {tables})\n", catalog.views().count())),
+        }
+    }
+}

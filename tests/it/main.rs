@@ -1,0 +1,3 @@
+//! Tests of the product as its users meet it: the binary, over HTTP and from the command line.
+
+mod harness;
