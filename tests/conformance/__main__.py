@@ -100,7 +100,7 @@ class Run:
         self.answers()
         for name, table, request in indexes.requests(server):
             self.check_if_chosen(f"index: {name}", partial(indexes.reads_only_what_it_needs, server, table, request))
-        self.check_if_chosen("the driver's tests", partial(driver_tests, server))
+        self.check_if_chosen("the Rust tests that need it", partial(driver_tests, server))
         if self.options.acceptance.is_dir():
             self.check_if_chosen("acceptance", partial(acceptance, server, self.options.acceptance, self.stride))
         if server.name == "trino" and set(together.SOURCES) <= set(self.options.engines):
@@ -128,7 +128,7 @@ def last_line(*command: str | Path) -> str:
 
 
 def driver_tests(server: Server) -> str:
-    result = last_line("cargo", "test", "--offline", "--lib", f"on_{server.name}::", "--", "--ignored")
+    result = last_line("cargo", "test", "--offline", "--lib", f"on_{server.name}", "--", "--ignored")
     require(" 0 passed" not in result, "no test ran")
     return result.partition(";")[0]
 

@@ -98,14 +98,16 @@ def matches(row: Row, test: Json) -> bool:
         case "in":
             return value in test["values"]
         case "regex":
-            return value is not None and re.search(in_python(test["pattern"]), str(value)) is not None
+            return value is not None and in_python(test["pattern"]).search(str(value)) is not None
     return value is not None and getattr(operator, test["operator"])(value, test["value"])
 
 
-def in_python(pattern: str) -> str:
-    """Python's classes are Unicode, and its `$` lets a last newline follow."""
-    pattern = re.sub(r"\\[dwsDWSb]", r"(?a:\g<0>)", pattern.replace(r"\b{start}", r"\b(?=\w)"))
-    return pattern if pattern.startswith("(?m)") else re.sub(r"(?<!\\)\$", r"\\Z", pattern)
+def in_python(pattern: str) -> re.Pattern[str]:
+    """Python's `$` lets a last newline follow, and its classes are ASCII only where its case folding is."""
+    pattern = pattern.replace(r"\b{start}", r"\b(?=\w)")
+    if not pattern.startswith("(?m)"):
+        pattern = re.sub(r"(?<!\\)\$", r"\\Z", pattern)
+    return re.compile(pattern, 0 if pattern.startswith("(?i)") else re.ASCII)
 
 
 def answer(rows: list[Row], spelling: str, request: Json) -> list[list[Any]]:
