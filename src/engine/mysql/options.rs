@@ -15,6 +15,9 @@ const TCP_KEEPALIVE: Duration = Duration::from_secs(30);
 /// without autocommit a pooled connection reads its first snapshot for ever.
 const SESSION: &str =
     "SET NAMES utf8mb4, time_zone = '+00:00', sql_select_limit = 18446744073709551615, autocommit = 1";
+/// It comes after the source's own settings, which may set the `sql_mode` that pads a `CHAR` with spaces.
+const LAST_WORD: &str =
+    "SET sql_mode = REPLACE(@@sql_mode, 'PAD_CHAR_TO_FULL_LENGTH', ''); SET SESSION TRANSACTION READ ONLY";
 
 pub(super) fn options(settings: &SourceSettings, text: &str) -> Result<Opts> {
     let jdbc = text.strip_prefix("jdbc:");
@@ -37,7 +40,7 @@ pub(super) fn options(settings: &SourceSettings, text: &str) -> Result<Opts> {
             _ => return instead("session variables go in `settings`, and TLS takes `tls` or `ca`"),
         }
     }
-    let session = format!("{SESSION}{}; SET SESSION TRANSACTION READ ONLY", assignments(settings)?);
+    let session = format!("{SESSION}{}; {LAST_WORD}", assignments(settings)?);
     Ok(OptsBuilder::default()
         .ip_or_hostname(url.host.trim_matches(['[', ']']))
         .tcp_port(url.port.unwrap_or(3306))
