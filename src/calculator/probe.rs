@@ -25,7 +25,7 @@ impl SqlCalculator {
         let time = TimeSql::new(self.dialect(), time);
         let mut tests = time.within(span);
         tests.push(Predicate::compare(&time.column, "IS NOT", "NULL"));
-        let (seconds, column, tests) = (time.seconds(), &time.column, Predicate::all(tests));
+        let (seconds, column, tests) = (time.seconds(span), &time.column, Predicate::all(tests));
         let order = match which {
             Which::Oldest => format!(" ORDER BY {ALIAS_PREFIX}c"),
             Which::Newest => format!(" ORDER BY {ALIAS_PREFIX}c DESC"),

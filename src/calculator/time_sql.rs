@@ -2,11 +2,13 @@
 
 use super::dialect::Dialect;
 use super::predicate::Predicate;
-use crate::time::{EARLIEST, Granularity, Grid, LATEST, Piece, Span, WeekStart, Zone, civil};
+use crate::time::{DAY, EARLIEST, Granularity, Grid, LATEST, Piece, Span, WeekStart, Zone};
 use crate::view::{TimeColumn, TimeKind};
 
 /// A `CASE` with more branches than this becomes a tree, so that a row meets few of them.
 const MOST_BRANCHES: usize = 16;
+/// More than any two zones are apart.
+const WIDEST_OFFSETS: i64 = 2 * DAY;
 
 /// Here a *value* is what the column holds, in seconds: an instant, or a clock reading.
 pub(super) struct TimeSql<'a> {
@@ -35,10 +37,11 @@ impl<'a> TimeSql<'a> {
         tests
     }
 
-    /// The column's value in seconds.
-    pub fn seconds(&self) -> String {
+    /// The column's value in seconds, for a row of `span`.
+    pub fn seconds(&self, span: Span) -> String {
+        let may_be_negative = span.start < WIDEST_OFFSETS;
         let TimeKind::Text(format) = &self.time.kind else {
-            return self.dialect.seconds(&self.column, &self.time.kind);
+            return self.dialect.seconds(&self.column, &self.time.kind, may_be_negative);
         };
         let mut pieces = Vec::new();
         for (field, before) in format.fields.iter().zip(["", "-", "-", " ", ":", ":"]) {
@@ -47,7 +50,7 @@ impl<'a> TimeSql<'a> {
         }
         let unspelt = &"-01-01 00:00:00"[3 * (format.fields.len() - 1)..];
         pieces.extend((!unspelt.is_empty()).then(|| self.dialect.text(unspelt)));
-        self.dialect.seconds(&self.dialect.concat(&pieces), &self.time.kind)
+        self.dialect.seconds(&self.dialect.concat(&pieces), &self.time.kind, may_be_negative)
     }
 
     pub fn instant_of(&self, value: i64) -> i64 {
@@ -56,11 +59,11 @@ impl<'a> TimeSql<'a> {
 
     /// The start of the bucket that holds a row of `span`.
     pub fn bucket(&self, buckets: &Grid, span: Span) -> String {
-        let (seconds, zone) = (self.seconds(), &self.time.zone);
+        let (seconds, zone) = (self.seconds(span), &self.time.zone);
         // With a number that is never negative, one remainder is enough.
-        let is_late = |step: i64| span.start > step + 2 * crate::time::DAY;
+        let is_late = |step: i64| span.start > step + WIDEST_OFFSETS;
         let arithmetic = |piece, offset: i64| match piece {
-            Piece::Constant(start) => start.to_string(),
+            Piece::Constant(start) => self.dialect.integer(start),
             Piece::Floor { step, phase } => {
                 let past = format!("{} % {step}", minus(&seconds, (phase + offset).rem_euclid(step)));
                 let past = if is_late(step) { past } else { format!("({past} + {step}) % {step}") };
@@ -76,7 +79,7 @@ impl<'a> TimeSql<'a> {
             for start in zone.segments(stretch).map(|segment| segment.start) {
                 let (first, shown) = (zone.first_reading(start), zone.reading(start));
                 // Readings that the clock skipped count as the moment of its jump.
-                branches.extend((first < shown).then(|| (first, buckets.floor(start).to_string())));
+                branches.extend((first < shown).then(|| (first, self.dialect.integer(buckets.floor(start)))));
                 branches.push((first.max(shown), arithmetic(piece, zone.offset_at(start))));
             }
         }
@@ -128,11 +131,9 @@ impl<'a> TimeSql<'a> {
             TimeKind::EpochSeconds => value.to_string(),
             TimeKind::EpochMillis => (value * 1000).to_string(),
             TimeKind::Text(format) => self.dialect.text(&format.render(value)),
-            TimeKind::Date => self.dialect.date(&civil(value).strftime("%Y-%m-%d").to_string()),
-            TimeKind::Datetime => {
-                self.dialect.datetime(&self.column, &civil(value).strftime("%Y-%m-%d %H:%M:%S").to_string())
-            }
-            TimeKind::Instant => self.dialect.instant(&civil(value).strftime("%Y-%m-%d %H:%M:%S").to_string()),
+            TimeKind::Date => self.dialect.date(value),
+            TimeKind::Datetime => self.dialect.datetime(&self.column, value),
+            TimeKind::Instant => self.dialect.instant(value),
         }
     }
 

@@ -7,6 +7,7 @@ import argparse
 import contextlib
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -55,7 +56,7 @@ class Run:
             print(f"{line}: {outcome}\n" if outcome else f"{line}\n", end="")
 
     def check_if_chosen(self, name: str, check: Callable[[], object]) -> None:
-        if self.options.only in name:
+        if re.search(self.options.only, name):
             self.check(name, check)
 
     def named_check(self, check: Callable[..., object], *arguments: object) -> None:
@@ -82,7 +83,7 @@ class Run:
         # The first source meets all the cases; in a sample, the others meet different ones.
         for place, (label, source) in enumerate(({"": engine.source()} | engine.variations()).items()):
             began, chosen = time.monotonic(), cases(engine)[place :: self.stride * (3 if place else 1)]
-            chosen = [case for case in chosen if self.options.only in case.name]
+            chosen = [case for case in chosen if re.search(self.options.only, case.name)]
             with serving({"main": source}, views(engine), templates(engine)) as proxy:
                 with ThreadPoolExecutor(CASES_AT_ONCE) as pool:
                     checks = [partial(answers.check_case, proxy, engine, case) for case in chosen]
@@ -122,13 +123,13 @@ class Run:
 
 def last_line(*command: str | Path) -> str:
     """Runs a command that must succeed."""
-    done = subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False)
-    require(done.returncode == 0, done.stdout[-6_000:])
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
+    require(done.returncode == 0, done.stdout + done.stderr[-2_000:])
     return done.stdout.strip().rpartition("\n")[2]
 
 
 def driver_tests(server: Server) -> str:
-    result = last_line("cargo", "test", "--offline", "--lib", f"on_{server.name}", "--", "--ignored")
+    result = last_line("cargo", "test", "--quiet", "--offline", "--lib", f"on_{server.name}", "--", "--ignored")
     require(" 0 passed" not in result, "no test ran")
     return result.partition(";")[0]
 
@@ -171,7 +172,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/conformance", description=__doc__)
     parser.add_argument("engines", metavar="ENGINE", nargs="*", help=f"of {', '.join(ENGINES)}; the default is all")
     parser.add_argument("--sample", action="store_true", help="on the slow engines, run only some of the cases")
-    parser.add_argument("--only", metavar="TEXT", default="", help="run the checks whose names hold this")
+    parser.add_argument("--only", metavar="REGEX", default="", help="run the checks whose names match")
     parser.add_argument("--running", action="store_true", help="use engines that are up, and do not restart them")
     parser.add_argument(
         "--acceptance",

@@ -1,6 +1,6 @@
 //! ClickHouse.
 
-use super::{Dialect, Pattern, Result, Scalar, Template, TimeKind, compiled_in, enclosed};
+use super::{Dialect, Pattern, Result, Scalar, Template, TimeKind, clock, compiled_in, day, enclosed};
 use crate::calculator::regex::{Flavour, spelt};
 
 pub(super) struct ClickHouse;
@@ -55,29 +55,38 @@ impl Dialect for ClickHouse {
         Ok(format!("match({text}, {})", self.text(&spelt(pattern, Flavour::Re2)?)))
     }
 
-    fn seconds(&self, sql: &str, kind: &TimeKind) -> String {
+    fn seconds(&self, sql: &str, kind: &TimeKind, may_be_negative: bool) -> String {
         match kind {
             TimeKind::EpochSeconds => format!("toInt64({sql})"),
             TimeKind::EpochMillis => format!("toInt64(floor({sql} / 1000))"),
-            // `toInt64` alone rounds a fraction up before 1970.
-            TimeKind::Instant => format!("toInt64(toStartOfSecond(toDateTime64({sql}, 6)))"),
+            TimeKind::Instant if !may_be_negative => format!("toInt64({sql})"),
+            TimeKind::Datetime if !may_be_negative => format!("(toInt64({sql}) + timezoneOffset({sql}))"),
+            // `toInt64` rounds a fraction towards zero.
+            TimeKind::Instant => format!("(toInt64({sql}) - ({sql} < toDateTime64(toInt64({sql}), 0, 'UTC')))"),
             TimeKind::Datetime => format!("toInt64(toDateTime64(substring(toString({sql}), 1, 19), 0, 'UTC'))"),
             TimeKind::Date => format!("(toInt64(toDate32({sql})) * 86400)"),
             TimeKind::Text(_) => format!("toInt64(toDateTime64({sql}, 0, 'UTC'))"),
         }
     }
 
-    fn instant(&self, utc: &str) -> String {
-        format!("toDateTime64('{utc}', 0, 'UTC')")
+    /// A bare one past 32 bits is a `UInt64`, which has no type in common with signed ones.
+    fn integer(&self, integer: i64) -> String {
+        if integer > u32::MAX.into() { format!("toInt64({integer})") } else { integer.to_string() }
+    }
+
+    fn instant(&self, second: i64) -> String {
+        format!("toDateTime64('{}', 0, 'UTC')", clock(second))
     }
 
     /// Plain text would be read in the session's zone, and as the column's type, which may not reach that far.
-    fn datetime(&self, column: &str, reading: &str) -> String {
-        format!("toDateTime64('{reading}', 0, timezoneOf({column}))")
+    fn datetime(&self, column: &str, reading: i64) -> String {
+        let literal = |reading| format!("toDateTime64('{}', 0, timezoneOf({column}))", clock(reading));
+        // A reading that the column's zone skips is taken for an hour earlier.
+        format!("greatest({}, {} + 1)", literal(reading), literal(reading - 1))
     }
 
-    fn date(&self, day: &str) -> String {
-        format!("toDate32('{day}')")
+    fn date(&self, midnight: i64) -> String {
+        format!("toDate32('{}')", day(midnight))
     }
 
     fn substring(&self, sql: &str, position: usize, width: usize) -> String {

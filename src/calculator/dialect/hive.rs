@@ -1,6 +1,6 @@
 //! Hive.
 
-use super::{Dialect, Pattern, Result, Scalar, Template, TimeKind, compiled_in, enclosed};
+use super::{Dialect, Pattern, Result, Scalar, Template, TimeKind, clock, compiled_in, day, enclosed};
 use crate::calculator::regex::{Flavour, spelt};
 
 pub(super) struct Hive;
@@ -63,7 +63,7 @@ impl Dialect for Hive {
     }
 
     /// Any other way to a timestamp's seconds goes through the server's zone.
-    fn seconds(&self, sql: &str, kind: &TimeKind) -> String {
+    fn seconds(&self, sql: &str, kind: &TimeKind, _may_be_negative: bool) -> String {
         let parsed = |text: &str| format!("unix_timestamp(concat({text}, ' +0000'), 'yyyy-MM-dd HH:mm:ss Z')");
         match kind {
             TimeKind::EpochSeconds => format!("floor({sql})"),
@@ -74,16 +74,20 @@ impl Dialect for Hive {
         }
     }
 
-    fn instant(&self, utc: &str) -> String {
-        format!("TIMESTAMP '{utc}'")
+    fn integer(&self, integer: i64) -> String {
+        integer.to_string()
     }
 
-    fn datetime(&self, _column: &str, reading: &str) -> String {
+    fn instant(&self, second: i64) -> String {
+        format!("TIMESTAMP '{}'", clock(second))
+    }
+
+    fn datetime(&self, _column: &str, reading: i64) -> String {
         self.instant(reading)
     }
 
-    fn date(&self, day: &str) -> String {
-        format!("DATE '{day}'")
+    fn date(&self, midnight: i64) -> String {
+        format!("DATE '{}'", day(midnight))
     }
 
     fn substring(&self, sql: &str, position: usize, width: usize) -> String {

@@ -10,6 +10,7 @@ use crate::config::EngineKind;
 use crate::dsl::Pattern;
 use crate::error::Result;
 use crate::frame::Scalar;
+use crate::time::civil;
 use crate::view::{Template, TimeKind};
 
 /// No method has a default, so that a new dialect inherits no guess.
@@ -49,15 +50,20 @@ pub(crate) trait Dialect: Sync {
     fn matches(&self, text: &str, pattern: &Pattern) -> Result<String>;
 
     /// Whole seconds since 1970, with a clock reading counted as UTC. Text comes as `2020-03-16 08:00:00`.
-    fn seconds(&self, sql: &str, kind: &TimeKind) -> String;
+    ///
+    /// There may be a quicker way where the result is never negative.
+    fn seconds(&self, sql: &str, kind: &TimeKind, may_be_negative: bool) -> String;
 
-    /// A literal for a column of points in time, from `2020-03-16 08:00:00` in UTC.
-    fn instant(&self, utc: &str) -> String;
+    /// A literal that can share a `CASE` with any other 64-bit integer.
+    fn integer(&self, integer: i64) -> String;
+
+    /// A literal for a column of points in time.
+    fn instant(&self, second: i64) -> String;
 
     /// A literal for a `column` of clock readings.
-    fn datetime(&self, column: &str, reading: &str) -> String;
+    fn datetime(&self, column: &str, reading: i64) -> String;
 
-    fn date(&self, day: &str) -> String;
+    fn date(&self, midnight: i64) -> String;
 
     /// Counts characters, from 1.
     fn substring(&self, sql: &str, position: usize, width: usize) -> String;
@@ -100,4 +106,12 @@ use compiled_in;
 /// Between two of `mark`, which is doubled inside.
 fn enclosed(mark: char, text: &str) -> String {
     format!("{mark}{}{mark}", text.replace(mark, &format!("{mark}{mark}")))
+}
+
+fn clock(seconds: i64) -> String {
+    civil(seconds).strftime("%Y-%m-%d %H:%M:%S").to_string()
+}
+
+fn day(seconds: i64) -> String {
+    civil(seconds).strftime("%Y-%m-%d").to_string()
 }

@@ -1,6 +1,6 @@
 //! MySQL.
 
-use super::{Dialect, Pattern, Result, Scalar, Template, TimeKind, compiled_in, enclosed};
+use super::{Dialect, Pattern, Result, Scalar, Template, TimeKind, clock, compiled_in, day, enclosed};
 use crate::calculator::regex::{Flavour, spelt};
 use crate::frame::DataType;
 
@@ -68,7 +68,7 @@ impl Dialect for MySql {
     }
 
     /// The driver sets the session's zone to UTC, which needs no zone tables.
-    fn seconds(&self, sql: &str, kind: &TimeKind) -> String {
+    fn seconds(&self, sql: &str, kind: &TimeKind, _may_be_negative: bool) -> String {
         match kind {
             TimeKind::EpochSeconds => format!("CAST(FLOOR({sql}) AS SIGNED)"),
             TimeKind::EpochMillis => format!("CAST(FLOOR({sql} * 0.001) AS SIGNED)"),
@@ -76,16 +76,20 @@ impl Dialect for MySql {
         }
     }
 
-    fn instant(&self, utc: &str) -> String {
-        self.text(utc)
+    fn integer(&self, integer: i64) -> String {
+        integer.to_string()
     }
 
-    fn datetime(&self, _column: &str, reading: &str) -> String {
-        self.text(reading)
+    fn instant(&self, second: i64) -> String {
+        self.text(&clock(second))
     }
 
-    fn date(&self, day: &str) -> String {
-        self.text(day)
+    fn datetime(&self, _column: &str, reading: i64) -> String {
+        self.text(&clock(reading))
+    }
+
+    fn date(&self, midnight: i64) -> String {
+        self.text(&day(midnight))
     }
 
     fn substring(&self, sql: &str, position: usize, width: usize) -> String {

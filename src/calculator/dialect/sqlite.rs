@@ -1,6 +1,6 @@
 //! SQLite.
 
-use super::{Dialect, Pattern, Result, Scalar, Template, TimeKind, compiled_in, enclosed};
+use super::{Dialect, Pattern, Result, Scalar, Template, TimeKind, clock, compiled_in, day, enclosed};
 use crate::calculator::predicate::number;
 use crate::frame::DataType;
 
@@ -55,7 +55,7 @@ impl Dialect for Sqlite {
         Ok(format!("regexp({}, {text})", self.text(pattern.as_str())))
     }
 
-    fn seconds(&self, sql: &str, kind: &TimeKind) -> String {
+    fn seconds(&self, sql: &str, kind: &TimeKind, _may_be_negative: bool) -> String {
         match kind {
             TimeKind::EpochSeconds => format!("CAST({sql} AS INTEGER)"),
             TimeKind::EpochMillis => format!("((CAST({sql} AS INTEGER) - ({sql} % 1000 + 1000) % 1000) / 1000)"),
@@ -64,16 +64,20 @@ impl Dialect for Sqlite {
         }
     }
 
-    fn instant(&self, utc: &str) -> String {
-        self.text(utc)
+    fn integer(&self, integer: i64) -> String {
+        integer.to_string()
     }
 
-    fn datetime(&self, _column: &str, reading: &str) -> String {
-        self.text(reading)
+    fn instant(&self, second: i64) -> String {
+        self.text(&clock(second))
     }
 
-    fn date(&self, day: &str) -> String {
-        self.text(day)
+    fn datetime(&self, _column: &str, reading: i64) -> String {
+        self.text(&clock(reading))
+    }
+
+    fn date(&self, midnight: i64) -> String {
+        self.text(&day(midnight))
     }
 
     fn substring(&self, sql: &str, position: usize, width: usize) -> String {

@@ -1,6 +1,6 @@
 //! Trino and PrestoDB.
 
-use super::{Dialect, Pattern, Result, Scalar, Template, TimeKind, compiled_in, enclosed};
+use super::{Dialect, Pattern, Result, Scalar, Template, TimeKind, clock, compiled_in, day, enclosed};
 use crate::calculator::regex::{Flavour, spelt};
 
 /// PrestoDB too: the conformance suite shows that both read all of this alike.
@@ -54,7 +54,7 @@ impl Dialect for Trino {
     }
 
     /// The driver sets the session's zone to UTC.
-    fn seconds(&self, sql: &str, kind: &TimeKind) -> String {
+    fn seconds(&self, sql: &str, kind: &TimeKind, _may_be_negative: bool) -> String {
         match kind {
             TimeKind::EpochSeconds => format!("CAST(floor({sql}) AS bigint)"),
             TimeKind::EpochMillis => format!("CAST(floor({sql} / 1e3) AS bigint)"),
@@ -67,16 +67,20 @@ impl Dialect for Trino {
         }
     }
 
-    fn instant(&self, utc: &str) -> String {
-        format!("TIMESTAMP '{utc} UTC'")
+    fn integer(&self, integer: i64) -> String {
+        integer.to_string()
     }
 
-    fn datetime(&self, _column: &str, reading: &str) -> String {
-        format!("TIMESTAMP '{reading}'")
+    fn instant(&self, second: i64) -> String {
+        format!("TIMESTAMP '{} UTC'", clock(second))
     }
 
-    fn date(&self, day: &str) -> String {
-        format!("DATE '{day}'")
+    fn datetime(&self, _column: &str, reading: i64) -> String {
+        format!("TIMESTAMP '{}'", clock(reading))
+    }
+
+    fn date(&self, midnight: i64) -> String {
+        format!("DATE '{}'", day(midnight))
     }
 
     fn substring(&self, sql: &str, position: usize, width: usize) -> String {

@@ -25,7 +25,7 @@ class ClickHouse(Server):
         "instant": ["DateTime64(9, 'UTC')", "DateTime", "Nullable(DateTime64(3, 'America/Los_Angeles'))"],
         "seconds": ["Int64", "UInt32"],
         "millis": ["Int64", "UInt64"],
-        "clock": ["DateTime64(9)", "DateTime", "Nullable(DateTime('Asia/Tokyo'))"],
+        "clock": ["DateTime64(9)", "DateTime", "Nullable(DateTime('America/New_York'))"],
         "day_date": ["Date32", "Date"],
         "hour_text": ["String", "FixedString(10)", "UInt32"],
         "second_text": ["String"],

@@ -6,7 +6,6 @@ from ..data import TABLES
 from ..oracle import Json
 from .base import ENDLESS, INSTANT, SCHEMA, Server
 
-HISTORY = "performance_schema.events_statements_history_long"
 ODD_MODES = "ANSI,TRADITIONAL,NO_BACKSLASH_ESCAPES,HIGH_NOT_PRECEDENCE,PAD_CHAR_TO_FULL_LENGTH,NO_UNSIGNED_SUBTRACTION"
 
 
@@ -69,7 +68,8 @@ class MySql(Server):
             "ANALYZE TABLE visits, visits_by_site",
             "CREATE USER IF NOT EXISTS reader IDENTIFIED BY 'secret'",
             f"GRANT SELECT ON {SCHEMA}.* TO reader",
-            "UPDATE performance_schema.setup_consumers SET enabled = 'YES' WHERE name LIKE 'events_statements%'",
+            "SET GLOBAL log_output = 'TABLE', GLOBAL long_query_time = 0, GLOBAL slow_query_log = ON",
+            "TRUNCATE mysql.slow_log",
         )
 
     def is_running_endless(self) -> bool:
@@ -83,7 +83,7 @@ class MySql(Server):
         return self.logged("sum(rows_examined)", request_id)
 
     def logged(self, value: str, request_id: str) -> int:
-        return self.count(f"SELECT {value} FROM {HISTORY} WHERE sql_text LIKE '/* metricgate % {request_id} %'")
+        return self.count(f"SELECT {value} FROM mysql.slow_log WHERE sql_text LIKE '/* metricgate % {request_id} %'")
 
 
 def literal(text: str | None) -> str:
