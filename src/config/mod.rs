@@ -20,9 +20,9 @@ pub(crate) use sections::{
     AnalysisQlSettings, CacheSettings, CorsSettings, JobSettings, LogFormat, S3Settings, TlsSettings,
 };
 pub(crate) use source::{EngineKind, SourceSettings};
-pub(crate) use yaml::{Document, Fault, read_text};
+pub(crate) use yaml::{Document, Fault, read_text, write};
 
-use crate::error::Result;
+use crate::error::{Result, unknown};
 
 /// The settings of `metricgate.yaml`, read and checked.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -102,6 +102,15 @@ impl Config {
         if !(1..=Limits::DEEPEST_FILTER).contains(&settings.limits.filter_depth) {
             let message = format!("filter_depth must be from 1 to {}", Limits::DEEPEST_FILTER);
             return Err(vec![document.fault(&["limits", "filter_depth"], message)].into());
+        }
+        if let Some(AnalysisQlSettings { source, .. }) = &settings.analysisql {
+            let on_mysql = settings.sources.iter().filter(|(_, source)| source.engine == EngineKind::Mysql);
+            let names: Vec<&str> = on_mysql.map(|(name, _)| name.as_str()).collect();
+            if !names.contains(&source.as_str()) {
+                return Err(
+                    vec![document.fault(&["analysisql", "source"], unknown("MySQL source", source, names))].into()
+                );
+            }
         }
         for source in settings.sources.values_mut() {
             [&mut source.path, &mut source.ca].into_iter().flatten().for_each(|path| *path = folder.join(&path));

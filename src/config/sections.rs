@@ -131,3 +131,9 @@ pub(crate) struct AnalysisQlSettings {
     /// The zone of its topics. The default is UTC.
     pub timezone: Option<Parsed<Zone>>,
 }
+
+impl AnalysisQlSettings {
+    pub fn zone(&self) -> Zone {
+        self.timezone.clone().map(|zone| zone.0).unwrap_or_default()
+    }
+}

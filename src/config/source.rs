@@ -22,6 +22,22 @@ pub(crate) enum EngineKind {
     Hive,
 }
 
+impl EngineKind {
+    pub const ALL: [Self; 6] = [Self::Clickhouse, Self::Mysql, Self::Trino, Self::Presto, Self::Hive, Self::Sqlite];
+
+    /// As a config spells it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Sqlite => "sqlite",
+            Self::Clickhouse => "clickhouse",
+            Self::Mysql => "mysql",
+            Self::Trino => "trino",
+            Self::Presto => "presto",
+            Self::Hive => "hive",
+        }
+    }
+}
+
 /// One entry of `sources`.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

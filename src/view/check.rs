@@ -4,7 +4,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use super::definition::{DimensionSettings, MetricSettings};
-use super::{ALIAS_PREFIX, Dimension, Formula, IS_OTHER, Metric, MetricId, TIME_BUCKET, View, ViewDefinition};
+use super::{Dimension, Formula, Metric, MetricId, View, ViewDefinition, is_reserved};
 use crate::config::{Config, Fault, SourceSettings};
 use crate::error::quoted;
 use crate::frame::{DataType, Scalar};
@@ -75,7 +75,7 @@ impl Checker<'_> {
     }
 
     fn name(&mut self, section: &str, name: &str) {
-        if [TIME_BUCKET, IS_OTHER].contains(&name) || name.to_lowercase().starts_with(ALIAS_PREFIX) {
+        if is_reserved(name) {
             self.fault(&[section, name], format!("the name {} is reserved", quoted(name)));
         } else if name.trim().is_empty() || name.contains(char::is_control) {
             self.fault(&[section, name], format!("{} cannot be a name", quoted(name)));

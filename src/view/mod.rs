@@ -2,6 +2,7 @@
 
 mod check;
 mod definition;
+mod file_names;
 mod formula;
 mod holding;
 mod sql_text;
@@ -19,6 +20,7 @@ use indexmap::IndexMap;
 pub(crate) use check::Surroundings;
 pub use definition::ViewDefinition;
 pub(crate) use definition::ViewSettings;
+pub(crate) use file_names::FileNames;
 pub(crate) use formula::Formula;
 pub(crate) use holding::Holding;
 pub(crate) use template::Template;
@@ -32,6 +34,11 @@ pub(crate) const TIME_BUCKET: &str = "timeBucket";
 pub(crate) const IS_OTHER: &str = "isOther";
 /// Begins every alias in generated SQL, so that none hides a column.
 pub(crate) const ALIAS_PREFIX: &str = "mg__";
+
+/// Whether no dimension or metric may have this name.
+pub(crate) fn is_reserved(name: &str) -> bool {
+    [TIME_BUCKET, IS_OTHER].contains(&name) || name.to_lowercase().starts_with(ALIAS_PREFIX)
+}
 
 #[derive(Debug)]
 pub(crate) struct View {

@@ -2,6 +2,7 @@
 
 mod de;
 mod node;
+pub(crate) mod write;
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
