@@ -31,6 +31,7 @@
 
 #![warn(missing_docs)]
 
+mod analysisql;
 mod cache;
 mod calculator;
 mod cli;

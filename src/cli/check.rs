@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use super::terminal::{plain, print};
-use super::{ConfigFile, exit_code};
+use super::{ConfigFile, add_live_topics, exit_code};
 use crate::error::Result;
 
 #[derive(clap::Args)]
@@ -21,8 +21,11 @@ pub(super) struct Check {
 impl Check {
     pub async fn run(self) -> Result<ExitCode> {
         let connector = self.config.connector()?;
+        crate::server::check(&connector.catalog().config)?;
+        if self.connect {
+            add_live_topics(&connector, None).await?;
+        }
         let catalog = connector.catalog();
-        crate::server::check(&catalog.config)?;
         let mut first_fault = None;
         for view in catalog.views().filter(|_| self.connect) {
             for table in view.table_ids() {

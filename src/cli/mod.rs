@@ -1,10 +1,14 @@
 //! The commands, and the wiring of everything from the config.
 
 mod check;
+mod connection;
 mod demo;
 mod draft;
 mod explain;
+mod import;
+mod init;
 mod job;
+mod project;
 mod query;
 mod serve;
 mod terminal;
@@ -20,8 +24,9 @@ use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::EnvFilter;
 use tracing_subscriber::filter::LevelFilter;
 
+use crate::analysisql::Live;
 use crate::config::{Config, LogFormat};
-use crate::connector::DefaultConnector;
+use crate::connector::{Caller, DefaultConnector};
 use crate::error::{Code, Error, Result};
 
 const AFTER_HELP: &str = r#"Examples:
@@ -65,6 +70,11 @@ enum Command {
     Check(check::Check),
     /// Compare tables that hold the same time, bucket by bucket
     Verify(verify::Verify),
+    /// Write a first config and view, from the tables of a source
+    Init(init::Init),
+    /// Write the topics of another system as a config and views
+    #[command(subcommand)]
+    Import(import::Import),
     /// Print completions for a shell
     #[command(after_help = "Example:\n  source <(metricgate completions bash)")]
     Completions { shell: clap_complete::Shell },
@@ -91,6 +101,16 @@ impl ConfigFile {
         start_log(LogFormat::Text, LevelFilter::ERROR);
         DefaultConnector::new(self.load()?)
     }
+}
+
+/// Reads AnalysisQl's tables once, if the config names them, unless a file describes the one topic that is wanted.
+async fn add_live_topics(connector: &DefaultConnector, wanted: Option<&str>) -> Result<()> {
+    if wanted.is_some_and(|topic| connector.catalog().view(topic, &Caller::operator()).is_ok()) {
+        return Ok(());
+    }
+    let notes = Live::new(connector.clone()).refresh().await?;
+    notes.iter().for_each(|note| eprintln!("warning: {}", terminal::plain(note)));
+    Ok(())
 }
 
 /// The `metricgate` command.
@@ -121,6 +141,8 @@ async fn run(command: Command) -> Result<ExitCode> {
         Command::Worker(worker) => worker.run().await,
         Command::Check(check) => interruptible(check.run()).await,
         Command::Verify(verify) => interruptible(verify.run()).await,
+        Command::Init(init) => interruptible(init.run()).await,
+        Command::Import(import) => interruptible(import.run()).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "metricgate", &mut script);

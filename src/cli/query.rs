@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use tokio::io::AsyncReadExt;
 
 use super::draft::Draft;
-use super::{ConfigFile, terminal};
+use super::{ConfigFile, add_live_topics, terminal};
 use crate::connector::{Context, DefaultConnector};
 use crate::dsl::Request;
 use crate::error::{Error, Result, quoted};
@@ -41,6 +41,7 @@ impl Input {
     pub async fn read(&self) -> Result<(DefaultConnector, Request)> {
         let connector = self.config.connector()?;
         let request = Request::parse(&request_bytes(self.request.as_deref()).await?, connector.catalog().syntax())?;
+        add_live_topics(&connector, request.topic()).await?;
         Ok((connector, request))
     }
 }

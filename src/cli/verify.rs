@@ -4,8 +4,8 @@ use std::process::ExitCode;
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::ConfigFile;
 use super::terminal::{plain, print};
+use super::{ConfigFile, add_live_topics};
 use crate::connector::{Caller, Mismatch, Report, Verification};
 use crate::error::{Error, Result};
 use crate::frame::Scalar;
@@ -52,6 +52,7 @@ fn share(text: &str) -> Result<f64, &'static str> {
 impl Verify {
     pub async fn run(self) -> Result<ExitCode> {
         let connector = self.config.connector()?;
+        add_live_topics(&connector, self.topic.as_deref()).await?;
         let catalog = connector.catalog();
         let views = match &self.topic {
             Some(topic) => vec![catalog.view(topic, &Caller::operator())?],

@@ -7,6 +7,7 @@ use tokio_util::sync::CancellationToken;
 use tracing_subscriber::filter::LevelFilter;
 
 use super::{ConfigFile, start_log, stop_signal};
+use crate::analysisql::Live;
 use crate::config::Config;
 use crate::connector::DefaultConnector;
 use crate::error::{Error, Result};
@@ -32,8 +33,9 @@ impl Worker {
         let (signal, stop) = (stop_signal()?, CancellationToken::new());
         let connector = DefaultConnector::new(config)?;
         let jobs = Jobs::open(connector.clone())?;
-        let (own, file) = (connector.clone(), self.config.config);
-        on_change(&connector, &stop, move || reload(own.clone(), file.clone()));
+        let (own, live, file) = (connector.clone(), Live::new(connector.clone()), self.config.config);
+        live.follow(stop.clone()).await;
+        on_change(&connector, &stop, move || reload(own.clone(), live.clone(), file.clone()));
         tracing::info!("waiting for jobs");
         tokio::join!(jobs.work(stop.clone()), async {
             signal.await;
@@ -44,7 +46,7 @@ impl Worker {
     }
 }
 
-async fn reload(connector: DefaultConnector, file: PathBuf) {
+async fn reload(connector: DefaultConnector, live: Live, file: PathBuf) {
     let reloading = tokio::task::spawn_blocking(move || connector.reload(Config::load(file)?));
     match reloading.await.map_err(Error::internal).flatten() {
         Ok(()) => tracing::info!("reloaded"),
@@ -52,4 +54,5 @@ async fn reload(connector: DefaultConnector, file: PathBuf) {
             tracing::error!(error = ?error.to_string(), "the reload failed, so the old catalog is still used")
         }
     }
+    drop(live.refresh_or_log().await);
 }

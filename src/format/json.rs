@@ -135,19 +135,26 @@ impl RowWriter {
                     }
                     out.extend_from_slice(&self.last_time.1);
                 }
-                Value::Null => out.extend_from_slice(b"null"),
-                Value::Boolean(boolean) => write(&boolean, out),
-                Value::Integer(integer) => write(&integer, out),
-                Value::Float(float) => write(&float, out),
-                Value::Decimal(digits) => out.extend_from_slice(digits.as_bytes()),
-                Value::Text(text) => write(text, out),
-                Value::Floats(floats) => write(floats, out),
+                value => write_value(value, out),
             }
         }
         out.push(b'}');
     }
 }
 
-fn write(value: &(impl Serialize + ?Sized), out: &mut Vec<u8>) {
+#[inline]
+pub(super) fn write_value(value: Value<'_>, out: &mut Vec<u8>) {
+    match value {
+        Value::Null => out.extend_from_slice(b"null"),
+        Value::Boolean(boolean) => write(&boolean, out),
+        Value::Integer(integer) => write(&integer, out),
+        Value::Float(float) => write(&float, out),
+        Value::Decimal(digits) => out.extend_from_slice(digits.as_bytes()),
+        Value::Text(text) => write(text, out),
+        Value::Floats(floats) => write(floats, out),
+    }
+}
+
+pub(super) fn write(value: &(impl Serialize + ?Sized), out: &mut Vec<u8>) {
     serde_json::to_writer(out, value).expect("plain data is written to memory");
 }

@@ -1,5 +1,6 @@
 //! An answer, and the encodings in which it leaves.
 
+mod analysisql;
 mod answer;
 mod csv;
 mod encoder;
@@ -9,6 +10,7 @@ mod kind;
 mod tests;
 mod xlsx;
 
+pub(crate) use analysisql::RowForm;
 pub use answer::{Answer, Rows, Warning};
 pub(crate) use answer::{ColumnType, Heading, Meta, TableUse, WarningCode};
 pub(crate) use encoder::Encoder;

@@ -52,11 +52,22 @@ pub(super) struct Notes {
     pub outcome: Option<Outcome>,
     /// With the engine's message, whoever is calling.
     pub error: Option<Error>,
+    /// The status of an error that was sent under a 200.
+    pub status: Option<u16>,
 }
 
 impl Trace {
     pub fn notes(&self) -> MutexGuard<'_, Notes> {
         self.notes.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Notes an error for the log, and returns it as the caller may see it.
+    pub fn refuse(&self, error: Error) -> Error {
+        self.notes().error.get_or_insert_with(|| error.clone());
+        match self.context.get() {
+            Some(context) => context.caller.shown(error),
+            None => error.redacted(),
+        }
     }
 }
 
@@ -96,7 +107,7 @@ impl Front {
         };
         let mut response =
             if response.status().as_u16() < 400 { response } else { as_problem(response, &line.trace).await };
-        line.status = response.status().as_u16();
+        line.status = line.trace.notes().status.unwrap_or(response.status().as_u16());
         let headers = response.headers_mut();
         headers.extend(HeaderValue::from_str(&line.trace.id).map(|id| (REQUEST_ID, id)));
         headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
@@ -131,9 +142,7 @@ async fn as_problem(response: Response, trace: &Trace) -> Response {
         head.headers.insert(name, HeaderValue::from_static(value));
     }
     head.headers.remove(CONTENT_LENGTH);
-    let shown =
-        trace.context.get().map_or_else(|| error.clone().redacted(), |context| context.caller.shown(error.clone()));
-    Response::from_parts(head, shown.to_problem().to_string().into())
+    Response::from_parts(head, trace.refuse(error).to_problem().to_string().into())
 }
 
 /// The header that tells a client what to do about an error.

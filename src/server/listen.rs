@@ -22,6 +22,7 @@ use tokio_rustls::TlsAcceptor;
 use super::front::Front;
 use super::stall::StallLimit;
 use super::{App, Auth, Metrics, reload};
+use crate::analysisql::Live;
 use crate::config::{Config, TlsSettings};
 use crate::connector::DefaultConnector;
 use crate::error::{Error, Result};
@@ -51,8 +52,18 @@ impl Server {
         let listener = listen(address).map_err(|error| refusal(&error))?;
         let (address, metrics) = (listener.local_addr().map_err(|error| refusal(&error))?, Metrics::default());
         let jobs = Jobs::open(connector.clone())?;
-        let app =
-            App { connector, jobs, address, auth, metrics, stopping: Default::default(), tasks: Default::default() };
+        let analysisql = Live::new(connector.clone());
+        let app = App {
+            connector,
+            jobs,
+            address,
+            analysisql,
+            auth,
+            metrics,
+            stopping: Default::default(),
+            tasks: Default::default(),
+        };
+        app.analysisql.follow(app.stopping.clone()).await;
         Ok(Self { app: Arc::new(app), listener, tls })
     }
 

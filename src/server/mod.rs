@@ -1,6 +1,7 @@
 //! HTTP: transport, and who is calling. It never plans or computes.
 
 mod admin;
+mod analysisql;
 mod auth;
 mod call;
 mod front;
@@ -29,6 +30,7 @@ pub(crate) use listen::{Server, check};
 use metrics::Metrics;
 pub(crate) use reload::on_change;
 
+use crate::analysisql::Live;
 use crate::connector::DefaultConnector;
 use crate::job::Jobs;
 
@@ -37,6 +39,7 @@ pub(crate) struct App {
     pub connector: DefaultConnector,
     jobs: Arc<Jobs>,
     pub address: SocketAddr,
+    analysisql: Live,
     auth: ArcSwap<Auth>,
     metrics: Metrics,
     /// Cancelled when the shutdown begins.
@@ -55,4 +58,5 @@ fn routes() -> Routes {
         .merge(graphql::routes())
         .merge(playground::routes())
         .merge(prometheus::routes())
+        .merge(analysisql::routes())
 }

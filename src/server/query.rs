@@ -121,7 +121,7 @@ async fn encode(call: &Call, request: &[u8], format: Format, key: Bytes) -> Resu
 }
 
 /// About what an answer takes as JSON, which repeats the names in every row.
-fn encoded_size(answer: &Answer) -> usize {
+pub(super) fn encoded_size(answer: &Answer) -> usize {
     let names: usize = answer.headings.iter().map(|heading| heading.name.len() + 4).sum();
     answer.frame.len() * names + answer.frame.bytes()
 }
@@ -143,8 +143,8 @@ pub(super) fn headers_of(format: Format, meta: &Meta) -> HeaderMap {
 
 /// A body that counts against `limits.memory` until the client has read it.
 pub(super) struct InFlight {
-    body: Vec<u8>,
-    _memory: Reservation,
+    pub body: Vec<u8>,
+    pub _memory: Reservation,
 }
 
 impl InFlight {

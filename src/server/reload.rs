@@ -29,7 +29,8 @@ pub(super) async fn reload(app: &Arc<App>) -> Result<()> {
         }
     }
     app.connector.start_polls();
-    result
+    result?;
+    app.analysisql.refresh_or_log().await
 }
 
 fn swap(app: &App) -> Result<()> {
