@@ -31,7 +31,7 @@ tables:
     from: cdn_5m
     time: { column: time, type: epoch_seconds }
     granularity: 5m
-    period: 2d
+    period: 3d
     delay: 0
     dimensions: [isp, domain, province, status]
     metrics: &with_peak

@@ -30,7 +30,7 @@ tables:
     from: video_5m
     time: { column: time, type: epoch_seconds }
     granularity: 5m
-    period: 2d
+    period: 3d
     delay: 0
     dimensions: [isp, network, device]
     metrics: &metrics

@@ -13,7 +13,7 @@ pub(super) const FILE: &str = "demo.sqlite";
 
 /// A table's suffix, its granularity and its period in days. Each is rolled up from the one before.
 type Tiers = [(&'static str, i64, i64)];
-const RECENT: &Tiers = &[("5m", 300, 2), ("1h", HOUR, 16), ("1d", DAY, 70)];
+const RECENT: &Tiers = &[("5m", 300, 3), ("1h", HOUR, 16), ("1d", DAY, 70)];
 const ARCHIVE: &Tiers = &[("2020_5m", 300, 1), ("2020_1h", HOUR, 16)];
 /// The end of 2020-03-16.
 const ARCHIVE_END: i64 = 1_584_374_400;

@@ -13,7 +13,7 @@ const SEED: u64 = 20_200_316;
 pub(super) const ISPS: [(&str, f64, f64); 3] =
     [("中國移動", 0.46, 0.9), ("中國電信", 0.33, 1.12), ("中國聯通", 0.21, 1.0)];
 const FAILING_ISP: &str = "中國電信";
-const OUTAGE_LENGTH: i64 = 70 * 60;
+const OUTAGE_LENGTH: i64 = 100 * 60;
 const OUTAGE_EVERY: i64 = 9 * DAY;
 
 /// One row's time. The same granule always gives the same numbers.
@@ -22,7 +22,7 @@ pub(super) struct Granule {
     pub busy: f64,
     /// Its length, weighted by how much traffic there is: a rate times this is a count.
     pub seconds: f64,
-    /// The share of it that an outage covers.
+    /// How bad an outage is, on average over it.
     outage: f64,
     /// Local days since 1970, at its middle.
     days: f64,
@@ -35,14 +35,15 @@ impl Granule {
         let days = ((span.start + span.end) / 2 + OFFSET) as f64 / DAY as f64;
         let wave = |times_a_day: f64, peak_hour: f64| (TAU * times_a_day * (days - peak_hour / 24.0)).cos();
         let busy = if span.seconds() < DAY { 0.55 + 0.36 * wave(1.0, 17.5) + 0.19 * wave(2.0, 22.0) } else { 0.55 };
-        // 1970 began on a Thursday.
-        let weekend = if matches!(days as i64 % 7, 2 | 3) { 1.18 } else { 1.0 };
+        // 1970 began on a Thursday, so this peaks on Saturday night.
+        let weekend = 1.0 + 0.22 * (TAU * (days - 3.1) / 7.0).cos().max(0.0).powi(2);
         let latest = span.end - 1 - (span.end - 1 - outage).rem_euclid(OUTAGE_EVERY);
-        let down = (span.end.min(latest + OUTAGE_LENGTH) - span.start.max(latest)).max(0);
+        let down = span.intersect(Span::new(latest, latest + OUTAGE_LENGTH));
+        let recovered = ((down.start + down.end) / 2 - latest) as f64 / OUTAGE_LENGTH as f64;
         Self {
             busy,
             seconds: span.seconds() as f64 * weekend * (0.15 + 0.85 * busy),
-            outage: down as f64 / span.seconds() as f64,
+            outage: (1.0 - recovered.powi(2)) * down.seconds() as f64 / span.seconds() as f64,
             days,
             random: fastrand::Rng::with_seed(SEED ^ span.start.unsigned_abs()),
         }

@@ -7,6 +7,7 @@ mod tests;
 mod topics;
 
 use std::io::IsTerminal;
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
@@ -46,7 +47,10 @@ impl Demo {
         // Signals are caught before the folder is made, so that it is always removed.
         let (stop, mut hangups) = (stop_signal()?, signal(SignalKind::hangup()).map_err(Error::internal)?);
         let folder = tempfile::Builder::new().prefix("metricgate-demo-").tempdir().map_err(unwritable)?;
-        let config = write_project(folder.path()).map_err(unwritable)?;
+        let address = self.listen.as_deref().and_then(|listen| listen.parse::<SocketAddr>().ok());
+        // The data is made up, so asking for an open address is enough.
+        let is_public = address.is_some_and(|address| !address.ip().is_loopback());
+        let config = write_project(folder.path(), is_public).map_err(unwritable)?;
         let data = tokio::task::block_in_place(|| Data::create(folder.path(), now()))?;
         if stop.now_or_never().is_some() {
             return Ok(ExitCode::from(130));
@@ -61,14 +65,13 @@ impl Demo {
 }
 
 /// Returns the config file.
-fn write_project(folder: &Path) -> std::io::Result<PathBuf> {
+fn write_project(folder: &Path, is_public: bool) -> std::io::Result<PathBuf> {
     for (name, files) in &FOLDERS {
         std::fs::create_dir(folder.join(name))?;
         files.extract(folder.join(name))?;
     }
     let config = folder.join("metricgate.yaml");
-    // The data is made up, so it needs no key on any address.
-    std::fs::write(&config, format!("public: true\nsources:\n  demo: {{ engine: sqlite, path: {} }}\n", data::FILE))?;
+    std::fs::write(&config, format!("public: {is_public}\nsources:\n  demo: {{ engine: sqlite, path: {} }}\n", data::FILE))?;
     Ok(config)
 }
 

@@ -14,7 +14,7 @@ fn number(connection: &Connection, sql: &str) -> i64 {
 #[track_caller]
 fn assert_whole(connection: &Connection, now: i64) {
     for (topic, count) in [("cdn", "bytes"), ("video", "plays")] {
-        for (suffix, step, days, running) in [("5m", 300, 2, 1), ("1h", 3600, 16, 0), ("1d", DAY, 70, 0)] {
+        for (suffix, step, days, running) in [("5m", 300, 3, 1), ("1h", 3600, 16, 0), ("1d", DAY, 70, 0)] {
             let sql = format!("SELECT count(DISTINCT time) FROM {topic}_{suffix} WHERE time >= {}", now - days * DAY);
             assert_eq!(number(connection, &sql), days * DAY / step - 1 + running, "{topic}_{suffix}");
         }
@@ -39,7 +39,7 @@ fn the_tables_stay_whole_and_agree_as_time_passes() {
     );
     assert!(worst > 15, "an outage shows: {worst} errors in 1000");
     // The same granule, the next hour, the next day, a long sleep, and a clock that is set back.
-    for later in [0, 2, 3600, 10 * 3600, 4 * DAY, 4 * DAY - 600] {
+    for later in [0, 2, 3600, 10 * 3600, 5 * DAY, 5 * DAY - 600] {
         data.top_up(NOW + later).unwrap();
         assert_whole(&connection, NOW + later);
     }
