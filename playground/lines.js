@@ -114,12 +114,14 @@ function styleOf({ colour, values, isPrevious }) {
 function shadeUncovered({ ctx, bbox, valToPos }, { uncovered }) {
   ctx.save();
   ctx.fillStyle = css("--uncovered");
+  ctx.beginPath();
   for (const { start = "", end = "" } of uncovered) {
     const [left, right] = [start, end].map((time) =>
       Math.max(bbox.left, Math.min(valToPos(secondsOf(time), "x", true), bbox.left + bbox.width)),
     );
-    ctx.fillRect(left, bbox.top, right - left, bbox.height);
+    ctx.rect(left, bbox.top, right - left, bbox.height);
   }
+  ctx.fill();
   ctx.restore();
 }
 

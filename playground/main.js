@@ -61,7 +61,6 @@ function followLink() {
   const author = history.state?.hasRun ? "page" : "link";
   setText(linkedText() ?? draft.text, author);
   if (draft.isReadable) setText(pretty(draft.request), author);
-  if (author === "link") byId("run").focus();
 }
 
 onChange((author) => {

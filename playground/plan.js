@@ -20,7 +20,7 @@ export function showPlan(plan, note) {
     plan instanceof Problem
       ? h("p", { class: "notice error" }, `${plan.title}: ${plan.message}`)
       : plan.steps.flatMap(stepOf);
-  fill(byId("plan"), steps, h("p", { class: "muted" }, note));
+  fill(byId("plan"), steps, h("p", { class: "muted" }, note, " The bars are not to scale."));
 }
 
 /** @param {Step} step */

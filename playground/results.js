@@ -7,7 +7,7 @@ import { showPlan } from "./plan.js";
 import { showProblem } from "./problem.js";
 import { draft, setText } from "./state.js";
 import { showTable } from "./table.js";
-import { counted } from "./text.js";
+import { counted, timeText } from "./text.js";
 import { describe } from "./topics.js";
 
 /** @import { Answer, Plan, Topic } from "./types.js" */
@@ -54,7 +54,7 @@ async function present(fetchAnswer, isJob) {
     showProblem();
     byId("answer").hidden = false;
     const warning = (/** @type {Answer["meta"]["warnings"][0]} */ { code, message }) =>
-      h("p", { class: "notice" }, h("code", {}, code), " ", message);
+      h("p", {}, h("code", {}, code), " ", message.replace(/\d{4}-\d\d-\d\dT[\d:]+[+-]\d\d:\d\d/g, timeText));
     fill(byId("warnings"), answer.meta.warnings.map(warning));
     showCharts(answer, topic, plan instanceof Problem || isJob ? {} : plan);
     showTable(answer, request, topic);

@@ -32,7 +32,7 @@ export function searchField(name, find, pick) {
     fill(list, offered.map(option), note && h("li", { class: "muted", role: "none" }, note)).hidden = false;
     input.ariaExpanded = "true";
     input.setAttribute("aria-activedescendant", active < 0 ? "" : `${id}-${active}`);
-    list.children[active]?.scrollIntoView({ block: "nearest" });
+    (list.children[active] ?? list).scrollIntoView({ block: "nearest" });
   }
 
   function close() {

@@ -2,7 +2,7 @@
 
 import { button, byId, fill, h, label } from "./dom.js";
 import { listOf, patch } from "./state.js";
-import { changeText, counted, numberText, timeText, valueText } from "./text.js";
+import { changeText, columnFormat, counted, timeText, valueText } from "./text.js";
 
 /** @import { Answer, Row, Topic } from "./types.js" */
 
@@ -14,6 +14,17 @@ export function showTable({ columns, rows, totals, meta }, request, topic) {
   const isDimension = (/** @type {string} */ name) => topic?.dimensions.some((it) => it.name === name);
   const isNumber = (/** @type {Answer["columns"][0]} */ { name, type }) =>
     ["integer", "float"].includes(type) && !isDimension(name);
+
+  const sample = rows.slice(0, 10 * PAGE);
+  const formats = new Map(
+    columns.map((column) => [
+      column,
+      columnFormat(
+        sample.map((row) => row[column.name]),
+        column.type,
+      ),
+    ]),
+  );
 
   /** @param {Answer["columns"][0]} column @param {Row} row */
   function cell(column, row) {
@@ -32,7 +43,11 @@ export function showTable({ columns, rows, totals, meta }, request, topic) {
     }
     if (!isNumber(column)) return h("td", {}, valueText(value));
     const isChange = request.compare && column.name.endsWith("_change");
-    return h("td", { class: "numeric", title: String(value) }, isChange ? changeText(value) : numberText(value));
+    return h(
+      "td",
+      { class: "numeric", title: String(value) },
+      isChange ? changeText(value) : formats.get(column)?.(/** @type {number} */ (value)),
+    );
   }
 
   /** @param {Answer["columns"][0]} column */

@@ -14,6 +14,19 @@ const percent = new Intl.NumberFormat("en", { style: "percent", maximumFractionD
 export const numberText = (value) =>
   typeof value === "number" || typeof value === "bigint" ? plain.format(value) : valueText(value);
 
+/** The same decimals for a whole column, so that its digits line up. @param {Cell[]} values @param {string} type */
+export function columnFormat(values, type) {
+  const sizes = values
+    .filter((value) => typeof value === "number" && value !== 0)
+    .map((value) => Math.abs(Number(value)));
+  const typical = sizes.sort((a, b) => a - b)[sizes.length >> 1] ?? 1;
+  const decimals = type === "integer" ? 0 : Math.min(12, Math.max(2, 2 - Math.floor(Math.log10(typical))));
+  const { format } = new Intl.NumberFormat("en", { minimumFractionDigits: decimals, maximumFractionDigits: decimals });
+  // A value must not look like 0 where it is not.
+  return (/** @type {number} */ value) =>
+    value && Math.abs(Number(value)) < 10 ** -decimals ? value.toExponential(1) : format(value);
+}
+
 /** @param {number} value */
 export const shortText = (value) => (Math.abs(value) < 10_000 ? plain : short).format(value);
 
