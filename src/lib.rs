@@ -46,6 +46,7 @@ mod frame;
 pub mod fuzzing;
 mod job;
 mod router;
+mod schema;
 mod server;
 mod time;
 mod view;

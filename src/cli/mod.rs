@@ -28,6 +28,7 @@ use crate::analysisql::Live;
 use crate::config::{Config, LogFormat};
 use crate::connector::{Caller, DefaultConnector};
 use crate::error::{Code, Error, Result};
+use crate::schema::Subject;
 
 const AFTER_HELP: &str = r#"Examples:
   metricgate demo                             try it, with no set-up
@@ -75,6 +76,9 @@ enum Command {
     /// Write the topics of another system as a config and views
     #[command(subcommand)]
     Import(import::Import),
+    /// Print a JSON Schema, with which an editor completes and checks a file
+    #[command(after_help = "Example:\n  metricgate schema view > view.schema.json")]
+    Schema { subject: Subject },
     /// Print completions for a shell
     #[command(after_help = "Example:\n  source <(metricgate completions bash)")]
     Completions { shell: clap_complete::Shell },
@@ -143,6 +147,7 @@ async fn run(command: Command) -> Result<ExitCode> {
         Command::Verify(verify) => interruptible(verify.run()).await,
         Command::Init(init) => interruptible(init.run()).await,
         Command::Import(import) => interruptible(import.run()).await,
+        Command::Schema { subject } => terminal::print(format!("{:#}\n", subject.schema().as_value())),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "metricgate", &mut script);

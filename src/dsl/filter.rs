@@ -35,7 +35,7 @@ pub(crate) enum Comparison {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Operator {
+pub(super) enum Operator {
     Compare(Comparison),
     Ne,
     In,
@@ -45,7 +45,20 @@ enum Operator {
     Not,
 }
 
-const OPERATORS: [(&str, Operator); 11] = [
+impl Operator {
+    /// The last is its operand.
+    pub fn keys(self) -> &'static [&'static str] {
+        match self {
+            Self::And | Self::Or => &["operator", "filters"],
+            Self::Not => &["operator", "filter"],
+            Self::In => &["operator", "name", "values"],
+            Self::Regex => &["operator", "name", "pattern"],
+            Self::Compare(_) | Self::Ne => &["operator", "name", "value"],
+        }
+    }
+}
+
+pub(super) const OPERATORS: [(&str, Operator); 11] = [
     ("eq", Operator::Compare(Comparison::Eq)),
     ("gt", Operator::Compare(Comparison::Gt)),
     ("ge", Operator::Compare(Comparison::Ge)),
@@ -80,13 +93,7 @@ impl Filter<Name> {
         }
         let object = at.object()?;
         let operator = object.required("operator")?.choice("operator", &OPERATORS)?;
-        let keys: &[&str] = match operator {
-            Operator::And | Operator::Or => &["operator", "filters"],
-            Operator::Not => &["operator", "filter"],
-            Operator::In => &["operator", "name", "values"],
-            Operator::Regex => &["operator", "name", "pattern"],
-            Operator::Compare(_) | Operator::Ne => &["operator", "name", "value"],
-        };
+        let keys = operator.keys();
         object.allow(keys)?;
         let operand = object.present(keys[keys.len() - 1])?;
         if operand.value.is_null() && !matches!(operator, Operator::Compare(Comparison::Eq) | Operator::Ne) {

@@ -6,6 +6,7 @@ mod json;
 mod pattern;
 mod purge;
 mod query;
+mod schema;
 mod sql;
 
 use serde_json::Value;
@@ -18,6 +19,7 @@ pub(crate) use pattern::Pattern;
 pub(crate) use purge::PurgeRequest;
 pub use query::QueryRequest;
 pub(crate) use query::{Buckets, Fill, Interval, Window};
+pub(crate) use schema::{JobRequest, any_case};
 pub(crate) use sql::SqlRequest;
 
 use crate::error::Result;
@@ -60,11 +62,14 @@ pub struct ValuesRequest {
     pub(crate) strict: bool,
 }
 
+const TOPICS_KEYS: [&str; 2] = ["type", "sessionId"];
+const TOPIC_KEYS: [&str; 3] = ["type", "sessionId", "topic"];
+
 type Reader = fn(&Object<'_>) -> Result<Kind>;
 
 const TYPES: [(&str, Reader); 7] = [
     ("query", |object| Ok(Kind::Query(Box::new(QueryRequest::read(object)?)))),
-    ("getTopics", |object| object.allow(&["type", "sessionId"]).map(|()| Kind::Topics)),
+    ("getTopics", |object| object.allow(&TOPICS_KEYS).map(|()| Kind::Topics)),
     ("getMetrics", |object| topic_alone(object).map(Kind::Metrics)),
     ("getDimensions", |object| topic_alone(object).map(Kind::Dimensions)),
     ("getDimensionValues", ValuesRequest::read),
@@ -95,7 +100,7 @@ impl Request {
 }
 
 fn topic_alone(object: &Object<'_>) -> Result<String> {
-    object.allow(&["type", "sessionId", "topic"])?;
+    object.allow(&TOPIC_KEYS)?;
     object.required("topic")?.text()
 }
 

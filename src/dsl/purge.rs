@@ -13,13 +13,15 @@ pub(crate) struct PurgeRequest {
 }
 
 impl PurgeRequest {
+    pub(super) const KEYS: [&str; 3] = ["topic", "interval", "timezone"];
+
     pub fn parse(body: &[u8], syntax: Syntax) -> Result<Self> {
         if body.trim_ascii().is_empty() {
             return Ok(Self::default());
         }
         let json = parse_json(body, syntax)?;
         let object = Cursor::root(&json, syntax).object()?;
-        object.allow(&["topic", "interval", "timezone"])?;
+        object.allow(&Self::KEYS)?;
         Ok(Self {
             topic: object.optional("topic", Cursor::text)?,
             interval: object.optional("interval", Interval::read)?,

@@ -66,6 +66,13 @@ pub(crate) enum Fill {
 
 const DEFAULT_MAX_POINTS: usize = 500;
 
+pub(super) const GRANULARITY_KEYS: [&str; 2] = ["data", "unit"];
+pub(super) const TOP_KEYS: [&str; 3] = ["n", "by", "other"];
+pub(super) const WINDOW_KEYS: [&str; 1] = ["rolling"];
+pub(super) const ORDER_KEYS: [&str; 2] = ["name", "sort"];
+pub(super) const FILLS: [(&str, Fill); 3] = [("null", Fill::Null), ("zero", Fill::Zero), ("previous", Fill::Previous)];
+pub(super) const SORTS: [(&str, Direction); 2] = [("asc", Direction::Ascending), ("desc", Direction::Descending)];
+
 impl QueryRequest {
     #[rustfmt::skip]
     pub(crate) const KEYS: [&str; 22] = [
@@ -90,7 +97,6 @@ impl QueryRequest {
     pub(super) fn read(object: &Object<'_>) -> Result<Self> {
         object.allow(&Self::KEYS)?;
         let max_points = object.optional("maxPoints", |points| points.whole(1))?.unwrap_or(DEFAULT_MAX_POINTS);
-        let fills = [("null", Fill::Null), ("zero", Fill::Zero), ("previous", Fill::Previous)];
         let request = Self {
             topic: object.required("topic")?.text()?,
             interval: Interval::read(object.required("interval")?)?,
@@ -112,7 +118,7 @@ impl QueryRequest {
             groups: object.list("groups", Cursor::name)?,
             top: object.optional("top", top)?,
             window: object.optional("window", window)?,
-            fill: object.optional("fill", |at| at.choice("fill", &fills))?,
+            fill: object.optional("fill", |at| at.choice("fill", &FILLS))?,
             compare: object.optional("compare", granularity)?,
             totals: object.flag("totals")?,
             having: object.optional("having", Filter::read)?,
@@ -135,9 +141,11 @@ impl QueryRequest {
 }
 
 impl Interval {
+    pub(super) const KEYS: [&str; 4] = ["start", "end", "until", "snap"];
+
     pub(super) fn read(at: Cursor<'_>) -> Result<Self> {
         let object = at.object()?;
-        object.allow(&["start", "end", "until", "snap"])?;
+        object.allow(&Self::KEYS)?;
         let start = object.required("start")?.parsed()?;
         let (end, edge) = match (object.get("end"), object.get("until")) {
             (Some(_), Some(both)) => return Err(both.fault("give end (inclusive) or until (exclusive), not both")),
@@ -173,14 +181,14 @@ fn granularity(at: Cursor<'_>) -> Result<Granularity> {
         return at.parsed();
     }
     let object = at.object()?;
-    object.allow(&["data", "unit"])?;
+    object.allow(&GRANULARITY_KEYS)?;
     let count = object.required("data")?.whole(1)?;
     Granularity::new(count as i64, object.required("unit")?.parsed()?).map_err(|cause| object.at.fault(cause))
 }
 
 fn top(at: Cursor<'_>) -> Result<Top> {
     let object = at.object()?;
-    object.allow(&["n", "by", "other"])?;
+    object.allow(&TOP_KEYS)?;
     let count = object.required("n")?.whole(1)?;
     Ok(Top { count, by: object.optional("by", Cursor::name)?, other: object.flag("other")? })
 }
@@ -191,14 +199,13 @@ fn window(at: Cursor<'_>) -> Result<Window> {
         return at.choice("window", &[("cumulative", Window::Cumulative)]).map_err(|_| error);
     }
     let object = at.object()?;
-    object.allow(&["rolling"])?;
+    object.allow(&WINDOW_KEYS)?;
     object.required("rolling")?.whole(1).map(Window::Rolling)
 }
 
 fn order(at: Cursor<'_>) -> Result<(Name, Direction)> {
     let object = at.object()?;
-    object.allow(&["name", "sort"])?;
-    let sorts = [("asc", Direction::Ascending), ("desc", Direction::Descending)];
-    let direction = object.optional("sort", |sort| sort.choice("sort", &sorts))?;
+    object.allow(&ORDER_KEYS)?;
+    let direction = object.optional("sort", |sort| sort.choice("sort", &SORTS))?;
     Ok((object.required("name")?.name()?, direction.unwrap_or(Direction::Ascending)))
 }

@@ -14,13 +14,15 @@ pub(crate) struct SqlRequest {
 }
 
 impl SqlRequest {
+    pub(super) const KEYS: [&str; 5] = ["type", "source", "sql", "sessionId", "strict"];
+
     /// None for a request of another type.
     pub fn read(json: &Value, syntax: Syntax) -> Result<Option<Self>> {
         if !json["type"].as_str().is_some_and(|kind| kind.trim().eq_ignore_ascii_case("sql")) {
             return Ok(None);
         }
         let object = Cursor::root(json, syntax).object()?;
-        object.allow(&["type", "source", "sql", "sessionId", "strict"])?;
+        object.allow(&Self::KEYS)?;
         Ok(Some(Self {
             source: object.required("source")?.text()?,
             sql: object.required("sql")?.text()?,

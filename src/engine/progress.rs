@@ -1,16 +1,18 @@
 //! What a running statement tells whoever waits for it.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
 /// How far a statement is. Each driver fills in what its engine says.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub(crate) struct Progress {
     /// The engine's own id for the statement.
     pub query_id: Option<String>,
     /// What [`Engine::cancel`](super::Engine::cancel) needs. It can hold a secret, so it is never shown.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
     pub handle: Option<String>,
     /// From 0 to 1.
     pub fraction: Option<f64>,
@@ -26,7 +28,7 @@ pub(crate) struct Progress {
 }
 
 /// A stage of Hive, Presto or Trino.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub(crate) struct Stage {
     pub name: String,

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::error::{Code, Error, Result};
@@ -21,7 +22,7 @@ pub struct Answer {
     pub(crate) session_id: Option<String>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct Heading {
     pub name: String,
     #[serde(rename = "type")]
@@ -32,7 +33,7 @@ pub(crate) struct Heading {
     pub unit: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum ColumnType {
     /// Instants as integers, or RFC 3339 text where rows differ in their zone.

@@ -1,6 +1,7 @@
 //! A job as its caller may see it.
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -11,7 +12,7 @@ use crate::connector::Caller;
 use crate::engine::Progress;
 
 /// Its JSON is that of the REST routes. Times are RFC 3339.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub(crate) struct Job {
     pub job_id: String,
@@ -34,7 +35,8 @@ pub(crate) struct Job {
     pub(super) output: Option<Output>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "JobError")]
 pub(crate) struct Problem {
     pub code: String,
     pub detail: String,

@@ -19,8 +19,8 @@ use crate::dsl::parse_json;
 use crate::error::{Error, Result};
 use crate::job::{Download, Job};
 
-const DEFAULT_PAGE: usize = 50;
-const LARGEST_PAGE: usize = 1_000;
+pub(super) const DEFAULT_PAGE: usize = 50;
+pub(super) const LARGEST_PAGE: usize = 1_000;
 
 pub(super) fn routes() -> Routes {
     Router::new()

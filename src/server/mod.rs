@@ -9,6 +9,7 @@ mod graphql;
 mod jobs;
 mod listen;
 mod metrics;
+mod openapi;
 mod origin;
 mod playground;
 mod prometheus;
@@ -59,4 +60,5 @@ fn routes() -> Routes {
         .merge(playground::routes())
         .merge(prometheus::routes())
         .merge(analysisql::routes())
+        .merge(openapi::routes())
 }

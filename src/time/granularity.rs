@@ -35,6 +35,10 @@ const UNITS: [(Unit, &str, &str, i64); 8] = [
 ];
 
 impl Unit {
+    pub fn letters() -> [&'static str; 8] {
+        UNITS.map(|unit| unit.1)
+    }
+
     fn seconds(self) -> i64 {
         UNITS[self as usize].3
     }

@@ -1,0 +1,134 @@
+//! Every route. The examples run on the demo.
+
+use serde_json::{Value, json};
+
+use super::answers::{kind, list, object, or_null, time};
+use super::operation::{Operation, json_text, optional, required, text};
+use super::{named, prometheus, schema_files};
+use crate::format::Format;
+use crate::server::jobs::{DEFAULT_PAGE, LARGEST_PAGE};
+
+pub(super) fn operations() -> impl Iterator<Item = Operation> {
+    let groups =
+        [("Queries", queries()), ("Jobs", jobs()), ("Prometheus", prometheus::operations()), ("Server", server())];
+    groups.into_iter().flat_map(|(tag, operations)| operations.into_iter().map(move |operation| operation.tag(tag)))
+}
+
+fn example() -> Value {
+    json!({
+        "type": "query",
+        "topic": "cdn",
+        "interval": { "start": "now-24h", "end": "now", "snap": true },
+        "granularity": "1h",
+        "metrics": ["requests", "error_rate"],
+        "groups": ["isp"],
+    })
+}
+
+fn queries() -> Vec<Operation> {
+    let in_url = |it: Operation| it.takes("query", required("q", "The request", json_text("Request")));
+    let in_body = |it: Operation| it.body(named("Request"), example());
+    let query = |route, id| {
+        with_rows(Operation::new(route, id, "Answer a request"), &Format::ALL)
+            .takes("header", optional("Cache-Control", "`no-cache` reads from the engines", text("no-cache")))
+            .takes("header", optional("If-None-Match", "The ETag of an earlier answer", kind("string")))
+            .with_header("200", "X-Partial-Buckets", "How many buckets were read only in part")
+            .with_header("200", "X-Cache", "hit, partial or miss")
+            .with_header("200", "ETag", "For If-None-Match")
+            .gives("304", "The answer has not changed", [])
+    };
+    let explain = |route, id| {
+        Operation::new(route, id, "Show how a request would be answered").gives_json("200", "The plan", named("Plan"))
+    };
+    vec![
+        in_body(query("POST /v1/query", "query")),
+        in_url(query("GET /v1/query", "queryByUrl")),
+        in_body(explain("POST /v1/explain", "explain")),
+        in_url(explain("GET /v1/explain", "explainByUrl")),
+    ]
+}
+
+fn jobs() -> Vec<Operation> {
+    let of_one = |route, id, summary| {
+        Operation::new(route, id, summary).takes("path", required("id", "A jobId", kind("string")))
+    };
+    let with_job = |operation: Operation, status| operation.gives_json(status, "The job", named("JobWithLink"));
+    let page = object([("jobs", list(named("Job"))), ("nextCursor", or_null(kind("string")))]);
+    let size = json!({ "type": "integer", "minimum": 1, "maximum": LARGEST_PAGE, "default": DEFAULT_PAGE });
+    let operation = object([("query", kind("string")), ("variables?", or_null(kind("object")))]);
+    let outcome = || object([("data", json!({})), ("errors?", list(kind("object")))]);
+    let one_or_many = |one: Value| json!({ "anyOf": [one, list(one.clone())] });
+    vec![
+        with_job(Operation::new("POST /v1/jobs", "submitJob", "Check a request, and queue it"), "202")
+            .takes("header", optional("Idempotency-Key", "The same key gets the same job", kind("string")))
+            .body(named("JobRequest"), example())
+            .with_header("202", "Location", "The job's path"),
+        Operation::new("GET /v1/jobs", "listJobs", "List the caller's jobs, the newest first")
+            .form(&[optional("limit", "The most to list", size), optional("cursor", "A nextCursor", kind("string"))])
+            .gives_json("200", "One page", page),
+        with_job(of_one("GET /v1/jobs/{id}", "getJob", "Show a job and its progress"), "200"),
+        with_job(of_one("DELETE /v1/jobs/{id}", "cancelJob", "Cancel a job"), "200"),
+        with_rows(
+            of_one("GET /v1/jobs/{id}/result", "getJobResult", "Stream a job's result"),
+            &[Format::Json, Format::Csv],
+        ),
+        of_one("GET /v1/jobs/{id}/download", "downloadJobResult", "Follow a resultUrl")
+            .form(&["expires", "signature"].map(|name| required(name, "From the resultUrl", kind("string"))))
+            .without_a_key()
+            .gives("200", "The rows", [("text/csv", json!({}))]),
+        Operation::new("POST /graphql", "graphql", "Jobs, by GraphQL. Introspection gives its schema.")
+            .body(one_or_many(operation), json!({ "query": "{ __typename }" }))
+            .gives_json("200", "The outcome of each operation", one_or_many(outcome())),
+        Operation::new("GET /graphql", "graphqlSocket", "GraphQL and its subscriptions, over a WebSocket").gives(
+            "101",
+            "The socket is open",
+            [],
+        ),
+    ]
+}
+
+fn with_rows(operation: Operation, formats: &[Format]) -> Operation {
+    let names = json!({ "type": "string", "examples": formats.iter().map(|it| it.extension()).collect::<Value>() });
+    let body = |&format: &Format| {
+        let media_type = format.content_type().split(';').next().unwrap_or_default();
+        (media_type, if format == Format::Json { named("Answer") } else { json!({}) })
+    };
+    operation
+        .takes("query", optional("format", "It comes before Accept. The default is json.", names))
+        .gives("200", "The rows", formats.iter().map(body))
+        .with_header("200", "X-Warnings", "The codes of the warnings, if there are any")
+}
+
+fn server() -> Vec<Operation> {
+    let open = |route, id, summary| Operation::new(route, id, summary).without_a_key();
+    let status = || object([("status", kind("string"))]);
+    let purged = object([("topic", or_null(kind("string"))), ("start", or_null(time())), ("end", or_null(time()))]);
+    vec![
+        Operation::new("POST /v1/reload", "reload", "Read the config and the views again (admin)").gives_json(
+            "200",
+            "How many topics are served",
+            object([("topics", kind("integer"))]),
+        ),
+        Operation::new("POST /v1/cache/purge", "purge", "Drop a topic or a span, or all, from the cache (admin)")
+            .body(named("PurgeRequest"), json!({ "topic": "cdn", "interval": { "start": "now-1d", "end": "now" } }))
+            .with_optional_body()
+            .gives_json("200", "What was dropped. Null is all.", purged),
+        Operation::new("GET /metrics", "metrics", "The server's own metrics (admin)").gives(
+            "200",
+            "OpenMetrics",
+            [("application/openmetrics-text", json!({}))],
+        ),
+        open("GET /healthz", "health", "Whether the process runs").gives_json("200", "It does", status()),
+        open("GET /readyz", "readiness", "Whether it takes requests")
+            .gives_json("200", "It does", status())
+            .gives_json("503", "It is stopping", status()),
+        open("GET /", "playground", "The playground").gives("200", "Its page", [("text/html", json!({}))]),
+        open("GET /playground/{path}", "playgroundFile", "A file of the playground")
+            .takes("path", required("path", "It may hold slashes", text("index.html")))
+            .gives("200", "The file", [("*/*", json!({}))]),
+        open("GET /openapi.json", "openapi", "This document").gives_json("200", "OpenAPI 3.1", kind("object")),
+        open("GET /schemas/{file}", "schema", "The JSON Schema of a request, a view or the config")
+            .takes("path", required("file", "Which", json!({ "type": "string", "enum": schema_files() })))
+            .gives_json("200", "JSON Schema, draft 7", kind("object")),
+    ]
+}
