@@ -21,7 +21,7 @@ impl Author<'_> {
         } else if let Some(properties) = schema["properties"].as_object() {
             let required = [schema, one_of("anyOf").unwrap_or(schema)].map(|it| it["required"].as_array().unwrap());
             let is_required = |key: &String| required.iter().any(|keys| keys.contains(&json!(key)));
-            let chosen: Vec<_> = properties.iter().filter(|it| is_required(it.0) || self.random.u8(..4) == 0).collect();
+            let chosen: Vec<_> = properties.iter().filter(|it| is_required(it.0) || self.random.bool()).collect();
             chosen.into_iter().map(|(key, schema)| (key.clone(), self.write(schema))).collect()
         } else if let Some(choice) = one_of("anyOf") {
             self.write(if choice.as_object().unwrap().keys().eq(["pattern"]) { &schema["anyOf"][0] } else { choice })
