@@ -83,21 +83,25 @@ impl Query {
 
     /// `None` is a table.
     fn format(&self) -> Result<Option<Format>> {
-        let is_terminal = self.output.is_none() && std::io::stdout().is_terminal();
-        match (&self.format, &self.output) {
-            (Some(name), _) if name.eq_ignore_ascii_case("table") => Ok(None),
-            (Some(name), _) => match name.parse()? {
-                Format::Xlsx if is_terminal => Err(Error::invalid("a spreadsheet needs --output FILE")),
-                format => Ok(Some(format)),
-            },
-            (None, Some(file)) => Format::of_path(file).map(Some).ok_or_else(|| {
-                Error::invalid(format!(
-                    "{} does not end in .json, .ndjson, .csv or .xlsx: give --format",
-                    file.display()
-                ))
-            }),
-            (None, None) => Ok((!is_terminal).then_some(Format::Json)),
+        match self.format.as_deref() {
+            Some(name) if name.eq_ignore_ascii_case("table") => Ok(None),
+            named => chosen_format(named, self.output.as_deref()),
         }
+    }
+}
+
+/// By `--format`, else by the extension of `--output`, else JSON in a pipe. `None` leaves the choice for a terminal.
+pub(super) fn chosen_format(named: Option<&str>, output: Option<&Path>) -> Result<Option<Format>> {
+    let is_terminal = output.is_none() && std::io::stdout().is_terminal();
+    match (named, output) {
+        (Some(name), _) => match name.parse()? {
+            Format::Xlsx if is_terminal => Err(Error::invalid("a spreadsheet needs --output FILE")),
+            format => Ok(Some(format)),
+        },
+        (None, Some(file)) => Format::of_path(file).map(Some).ok_or_else(|| {
+            Error::invalid(format!("{} does not end in .json, .ndjson, .csv or .xlsx: give --format", file.display()))
+        }),
+        (None, None) => Ok((!is_terminal).then_some(Format::Json)),
     }
 }
 

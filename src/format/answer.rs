@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::error::{Code, Error, Result};
 use crate::frame::{Column, DataType, Frame, Value};
@@ -22,7 +22,7 @@ pub struct Answer {
     pub(crate) session_id: Option<String>,
 }
 
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Heading {
     pub name: String,
     #[serde(rename = "type")]
@@ -33,7 +33,7 @@ pub(crate) struct Heading {
     pub unit: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum ColumnType {
     /// Instants as integers, or RFC 3339 text where rows differ in their zone.
@@ -73,7 +73,8 @@ pub struct Warning {
     pub(crate) metrics: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub(crate) enum WarningCode {
     PartialCoverage,
     InexactInterval,

@@ -52,7 +52,9 @@ impl<W: Write + Send> Encoder<W> {
                 Body::Json(writer) => writer.write_rows(frame, rows, &mut self.pending),
                 Body::Ndjson(writer) => writer.write_lines(frame, rows, &mut self.pending),
                 Body::Csv(writer) => writer.write_rows(frame, rows, &mut self.pending)?,
-                Body::Xlsx(spreadsheet) => spreadsheet.write_rows(frame, rows)?,
+                Body::Xlsx(spreadsheet) => {
+                    rows.into_iter().try_for_each(|row| spreadsheet.write_row(frame.row(row)))?
+                }
             }
             self.out.write_all(&self.pending).map_err(unwritable)?;
             self.pending.clear();

@@ -6,6 +6,8 @@ mod csv;
 mod encoder;
 mod json;
 mod kind;
+mod reprint;
+mod splitter;
 #[cfg(test)]
 mod tests;
 mod xlsx;
@@ -15,3 +17,5 @@ pub use answer::{Answer, Rows, Warning};
 pub(crate) use answer::{ColumnType, Heading, Meta, TableUse, WarningCode};
 pub(crate) use encoder::Encoder;
 pub(crate) use kind::Format;
+pub(crate) use reprint::{Captions, Reprint};
+pub(crate) use splitter::Splitter;

@@ -35,7 +35,11 @@ fn text(answer: &Answer, format: Format) -> String {
 }
 
 fn part(answer: &Answer, name: &str) -> String {
-    let mut book = zip::ZipArchive::new(Cursor::new(answer.encode(Format::Xlsx).unwrap())).unwrap();
+    part_of(&answer.encode(Format::Xlsx).unwrap(), name)
+}
+
+fn part_of(book: &[u8], name: &str) -> String {
+    let mut book = zip::ZipArchive::new(Cursor::new(book)).unwrap();
     let mut xml = String::new();
     book.by_name(&format!("xl/{name}.xml")).unwrap().read_to_string(&mut xml).unwrap();
     xml
@@ -149,4 +153,35 @@ fn xlsx_refuses_more_rows_than_a_sheet_holds() {
     let error = encoder.write(&Frame::new([Column::Null(1)])).unwrap_err();
     assert_eq!(error.code(), Code::LimitExceeded);
     assert_eq!(error.to_string(), "too many rows for XLSX: a sheet holds 1048575; ask for CSV or NDJSON");
+}
+
+#[test]
+fn stored_json_gives_the_same_ndjson_and_xlsx_however_it_is_cut() {
+    let tricky = r#"],"rows":[{\"\\"#;
+    let mut named = column_of([tricky, "\\", "}", "null", "1", ""].map(Value::Text));
+    (named.session_id, named.headings[0].name) = (Some(tricky.into()), "rows".into());
+    let answers = [
+        (report(), 3),
+        (named, 1),
+        (column_of([]), 1),
+        (column_of([i64::MIN, 7].map(Value::Integer)), 1),
+        (column_of([0.1 + 0.2, 2.0, -1e300, 1e-9, 1e15].map(Value::Float)), 1),
+        (column_of(["12.50", "18446744073709551615", "0.12345678901234567890"].map(Value::Decimal)), 1),
+        (column_of([Value::Boolean(false), Value::Null]), 1),
+        (column_of([Value::Floats(&[1.5, f64::NAN])]), 1),
+    ];
+    for (answer, sheets) in answers {
+        for size in [1, 7, 10_000] {
+            let (json, mut splitter, mut book) = (answer.json_bytes(), Splitter::default(), Vec::new());
+            let lines: Vec<u8> = json.chunks(size).flat_map(|piece| splitter.lines(piece)).collect();
+            assert_eq!(String::from_utf8(lines).unwrap(), text(&answer, Format::Ndjson));
+            let mut reprint = Reprint::new(Captions::of(&answer), 2).unwrap();
+            json.chunks(size).for_each(|piece| reprint.write(piece).unwrap());
+            reprint.finish(&mut book).unwrap();
+            for name in (1..=sheets).map(|sheet| format!("worksheets/sheet{sheet}")) {
+                assert_eq!(part_of(&book, &name), part(&answer, &name));
+            }
+        }
+    }
+    assert_eq!(Reprint::new(Captions::default(), 1 << 20).err().unwrap().code(), Code::LimitExceeded);
 }

@@ -1,14 +1,13 @@
 //! An Excel workbook: the rows, then the totals and the warnings on sheets of their own.
 
 use std::io::Write;
-use std::ops::Range;
 
 use rust_xlsxwriter::{Color, Format as Style, FormatBorder, Workbook, Worksheet, XlsxError};
 
 use super::encoder::unwritable;
 use super::{Answer, ColumnType, Heading, Warning, WarningCode};
 use crate::error::{Code, Error, Result};
-use crate::frame::{Frame, Value};
+use crate::frame::Value;
 use crate::time::{DAY, Zone};
 
 /// Below the header.
@@ -43,13 +42,10 @@ impl Spreadsheet {
         if rows > MOST_ROWS { Err(too_many("rows", MOST_ROWS)) } else { Ok(()) }
     }
 
-    pub fn write_rows(&mut self, frame: &Frame, rows: Range<usize>) -> Result<()> {
-        Self::check_height(self.rows + rows.len())?;
-        for row in rows {
-            self.rows += 1;
-            self.cells.row(&mut self.sheet, self.rows, &self.headings, frame.row(row)).map_err(unwritable)?;
-        }
-        Ok(())
+    pub fn write_row<'a>(&mut self, values: impl IntoIterator<Item = Value<'a>>) -> Result<()> {
+        self.rows += 1;
+        Self::check_height(self.rows)?;
+        self.cells.row(&mut self.sheet, self.rows, &self.headings, values).map_err(unwritable)
     }
 
     pub fn finish(self, tail: &Answer, out: impl Write + Send) -> Result<()> {

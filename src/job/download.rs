@@ -1,15 +1,20 @@
 //! The ways to a result: a stream, a link that needs no credentials, and a preview.
 
+use std::io::Seek;
+
 use aws_lc_rs::constant_time::verify_slices_are_equal;
 use aws_lc_rs::hmac;
 use bytes::Bytes;
 use futures_util::stream::BoxStream;
+use futures_util::{StreamExt, TryStreamExt};
+use tokio::task::spawn_blocking;
+use tokio_util::io::ReaderStream;
 
 use super::record::Output;
 use super::{Job, Jobs, hex};
 use crate::connector::now;
 use crate::error::{Code, Error, Result};
-use crate::format::Format;
+use crate::format::{Format, Reprint, Splitter};
 
 const PREVIEW_LINES: usize = 10;
 const PREVIEW_BYTES: u64 = 256 << 10;
@@ -19,14 +24,17 @@ pub(crate) struct Download {
     /// The value of `Content-Disposition`.
     pub disposition: String,
     pub warning_codes: Vec<String>,
-    pub bytes: u64,
-    pub body: BoxStream<'static, Result<Bytes>>,
+    /// Where that is known beforehand.
+    pub bytes: Option<u64>,
+    pub body: Pieces,
 }
+
+type Pieces = BoxStream<'static, Result<Bytes>>;
 
 impl Jobs {
     pub async fn download(&self, job: &Job, format: Format) -> Result<Download> {
         match (&job.output, &job.error) {
-            (Some(output), _) => self.open_output(&job.job_id, output, format).await,
+            (Some(output), _) => self.open_output(&job.job_id, job.rows, output, format).await,
             (None, Some(problem)) if problem.code == Code::Forbidden.as_str() => {
                 Err(Error::new(Code::Forbidden, &problem.detail))
             }
@@ -54,9 +62,9 @@ impl Jobs {
     pub async fn follow_link(&self, id: &str, expires: &str, signature: &str) -> Result<Download> {
         let is_signed =
             |output: &Output| verify_slices_are_equal(output.sign(expires).as_bytes(), signature.as_bytes()).is_ok();
-        let output = self.queue.get(id).await?.and_then(|job| job.output).filter(is_signed);
-        match output.filter(|_| expires.parse().is_ok_and(|expires: i64| now() <= expires)) {
-            Some(output) => self.open_output(id, &output, Format::Csv).await,
+        let job = self.queue.get(id).await?.and_then(|job| Some((job.rows, job.output.filter(is_signed)?)));
+        match job.filter(|_| expires.parse().is_ok_and(|expires: i64| now() <= expires)) {
+            Some((rows, output)) => self.open_output(id, rows, &output, Format::Csv).await,
             None => Err(Error::new(Code::Forbidden, "the link has expired or is not whole; ask the job for a new one")),
         }
     }
@@ -68,13 +76,19 @@ impl Jobs {
         Ok(Some(first_lines(String::from_utf8_lossy(&start).trim_start_matches('\u{feff}'))))
     }
 
-    async fn open_output(&self, id: &str, output: &Output, format: Format) -> Result<Download> {
-        let bytes = match format {
-            Format::Json => output.json_bytes,
-            Format::Csv => output.csv_bytes,
-            _ => return Err(Error::invalid("a job's result is kept as json and as csv")),
+    /// JSON and CSV are stored. The others are made from the JSON, so that they cost nothing unless they are wanted.
+    async fn open_output(&self, id: &str, rows: u64, output: &Output, format: Format) -> Result<Download> {
+        let (stored, length) =
+            if format == Format::Csv { (format, output.csv_bytes) } else { (Format::Json, output.json_bytes) };
+        let stored = self.results.download(&output.file(stored), length).await?;
+        let (bytes, body) = match format {
+            Format::Json | Format::Csv => (Some(length), stored),
+            Format::Ndjson => {
+                let mut splitter = Splitter::default();
+                (None, stored.map_ok(move |piece| splitter.lines(&piece).into()).boxed())
+            }
+            Format::Xlsx => spreadsheet(Reprint::new(output.captions.clone(), rows)?, stored).await?,
         };
-        let body = self.results.download(&output.file(format), bytes).await?;
         Ok(Download {
             format,
             disposition: output.disposition(id, format),
@@ -83,6 +97,18 @@ impl Jobs {
             body,
         })
     }
+}
+
+/// It is whole, in a temporary file, before a byte is sent. A client that leaves stops the work at the next piece.
+async fn spreadsheet(mut reprint: Reprint, mut json: Pieces) -> Result<(Option<u64>, Pieces)> {
+    while let Some(piece) = json.try_next().await? {
+        reprint = spawn_blocking(move || reprint.write(&piece).map(|()| reprint)).await.map_err(Error::internal)??;
+    }
+    let mut file = tempfile::tempfile().map_err(Error::internal)?;
+    let mut file =
+        spawn_blocking(move || reprint.finish(&mut file).map(|()| file)).await.map_err(Error::internal)??;
+    let length = file.stream_position().and_then(|end| file.rewind().map(|()| end)).map_err(Error::internal)?;
+    Ok((Some(length), ReaderStream::new(tokio::fs::File::from_std(file)).map_err(Error::internal).boxed()))
 }
 
 impl Output {

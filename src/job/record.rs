@@ -12,6 +12,7 @@ use super::grant::Grant;
 use crate::connector::Caller;
 use crate::engine::Progress;
 use crate::error::{Code, Error, Result};
+use crate::format::Captions;
 
 pub(super) const VERSION: u32 = 1;
 
@@ -102,6 +103,8 @@ pub(super) struct Output {
     pub csv_bytes: u64,
     /// As in an answer's `meta`.
     pub warnings: Vec<Value>,
+    #[serde(default)]
+    pub captions: Captions,
     /// Signs the links to this result alone, so that gateways need share no secret of their own.
     pub link_key: String,
 }

@@ -7,7 +7,7 @@ use object_store::WriteMultipart;
 use super::record::{Output, random_name};
 use super::results::{Results, failure};
 use crate::error::{Error, Result};
-use crate::format::{Answer, Encoder, Format};
+use crate::format::{Answer, Captions, Encoder, Format};
 use crate::frame::Frame;
 
 const ROWS_AT_ONCE: usize = 16_384;
@@ -73,6 +73,7 @@ impl<'a> Writer<'a> {
             json_bytes: self.uploads[0].bytes,
             csv_bytes: self.uploads[1].bytes,
             warnings: tail.warnings().iter().map(|warning| warning.to_json(&tail.zone)).collect(),
+            captions: Captions::of(tail),
             link_key: random_name(),
         })
     }

@@ -104,12 +104,12 @@ impl IntoResponse for Download {
     fn into_response(self) -> Response {
         let headers = [
             (CONTENT_TYPE, self.format.content_type().to_owned()),
-            (CONTENT_LENGTH, self.bytes.to_string()),
             (CONTENT_DISPOSITION, self.disposition),
             (CACHE_CONTROL, "no-store".to_owned()),
         ];
         let warnings = (!self.warning_codes.is_empty()).then(|| [(X_WARNINGS, self.warning_codes.join(", "))]);
         let body = self.body.inspect_err(|error| tracing::warn!(%error, "a download was cut short"));
-        (headers, warnings, Body::from_stream(body)).into_response()
+        let length = self.bytes.map(|bytes| [(CONTENT_LENGTH, bytes)]);
+        (headers, length, warnings, Body::from_stream(body)).into_response()
     }
 }

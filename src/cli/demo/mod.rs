@@ -71,7 +71,10 @@ fn write_project(folder: &Path, is_public: bool) -> std::io::Result<PathBuf> {
         files.extract(folder.join(name))?;
     }
     let config = folder.join("metricgate.yaml");
-    std::fs::write(&config, format!("public: {is_public}\nsources:\n  demo: {{ engine: sqlite, path: {} }}\n", data::FILE))?;
+    std::fs::write(
+        &config,
+        format!("public: {is_public}\nsources:\n  demo: {{ engine: sqlite, path: {} }}\n", data::FILE),
+    )?;
     Ok(config)
 }
 

@@ -12,7 +12,7 @@ use reqwest::Method;
 use serde_json::json;
 
 use super::draft::Draft;
-use super::query::request_bytes;
+use super::query::{chosen_format, request_bytes};
 use super::terminal;
 use crate::error::{Error, Result};
 use crate::format::Format;
@@ -67,7 +67,7 @@ enum Action {
     Result {
         id: String,
         /// How to write it [default: by the output's extension, else csv on a terminal and json in a pipe]
-        #[arg(short, long, value_parser = ["json", "csv"], ignore_case = true)]
+        #[arg(short, long, value_parser = ["json", "ndjson", "csv", "xlsx"], ignore_case = true)]
         format: Option<String>,
         /// Write it to a file, which appears only when it is whole
         #[arg(short, long, value_name = "FILE")]
@@ -101,7 +101,7 @@ impl Job {
             }
             Action::Cancel { id } => show::job(&client.job(Method::DELETE, &id).await?),
             Action::Result { id, format, output, wait } => {
-                let format = format_of(format, output.as_deref())?;
+                let format = chosen_format(format.as_deref(), output.as_deref())?.unwrap_or(Format::Csv);
                 let job = if wait { client.wait(&id).await? } else { client.job(Method::GET, &id).await? };
                 show::outcome(&job)?;
                 download(&client, &id, format, output.as_deref()).await
@@ -117,16 +117,6 @@ async fn body(request: Option<&str>, source: Option<String>) -> Result<Vec<u8>> 
         file => String::from_utf8(request_bytes(file).await?).map_err(|_| Error::invalid("save the SQL as UTF-8"))?,
     };
     Ok(json!({ "type": "sql", "source": source, "sql": sql }).to_string().into())
-}
-
-fn format_of(named: Option<String>, output: Option<&Path>) -> Result<Format> {
-    match (named, output) {
-        (Some(name), _) => name.parse(),
-        (None, Some(file)) => Format::of_path(file)
-            .filter(|it| matches!(it, Format::Json | Format::Csv))
-            .ok_or_else(|| Error::invalid(format!("{} does not end in .json or .csv: give --format", file.display()))),
-        (None, None) => Ok(if std::io::stdout().is_terminal() { Format::Csv } else { Format::Json }),
-    }
 }
 
 async fn download(client: &Client, id: &str, format: Format, output: Option<&Path>) -> Result<ExitCode> {

@@ -29,7 +29,7 @@ fn queries() -> Vec<Operation> {
     let in_url = |it: Operation| it.takes("query", required("q", "The request", json_text("Request")));
     let in_body = |it: Operation| it.body(named("Request"), example());
     let query = |route, id| {
-        with_rows(Operation::new(route, id, "Answer a request"), &Format::ALL)
+        with_rows(Operation::new(route, id, "Answer a request"))
             .takes("header", optional("Cache-Control", "`no-cache` reads from the engines", text("no-cache")))
             .takes("header", optional("If-None-Match", "The ETag of an earlier answer", kind("string")))
             .with_header("200", "X-Partial-Buckets", "How many buckets were read only in part")
@@ -68,10 +68,7 @@ fn jobs() -> Vec<Operation> {
             .gives_json("200", "One page", page),
         with_job(of_one("GET /v1/jobs/{id}", "getJob", "Show a job and its progress"), "200"),
         with_job(of_one("DELETE /v1/jobs/{id}", "cancelJob", "Cancel a job"), "200"),
-        with_rows(
-            of_one("GET /v1/jobs/{id}/result", "getJobResult", "Stream a job's result"),
-            &[Format::Json, Format::Csv],
-        ),
+        with_rows(of_one("GET /v1/jobs/{id}/result", "getJobResult", "Stream a job's result")),
         of_one("GET /v1/jobs/{id}/download", "downloadJobResult", "Follow a resultUrl")
             .form(&["expires", "signature"].map(|name| required(name, "From the resultUrl", kind("string"))))
             .without_a_key()
@@ -87,7 +84,8 @@ fn jobs() -> Vec<Operation> {
     ]
 }
 
-fn with_rows(operation: Operation, formats: &[Format]) -> Operation {
+fn with_rows(operation: Operation) -> Operation {
+    let formats = Format::ALL;
     let names = json!({ "type": "string", "examples": formats.iter().map(|it| it.extension()).collect::<Value>() });
     let body = |&format: &Format| {
         let media_type = format.content_type().split(';').next().unwrap_or_default();

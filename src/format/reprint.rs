@@ -1,0 +1,149 @@
+//! XLSX from an answer that was stored as JSON.
+
+use std::io::Write;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::xlsx::Spreadsheet;
+use super::{Answer, ColumnType, Heading, Rows, Splitter, Warning, WarningCode};
+use crate::error::{Error, Result};
+use crate::frame::Value;
+use crate::time::{Span, Zone};
+
+/// What a spreadsheet shows and JSON does not hold. Jobs store it, so its JSON is part of their format.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Captions {
+    zone: String,
+    aliases_and_units: Vec<(Option<String>, Option<String>)>,
+}
+
+impl Captions {
+    pub fn of(answer: &Answer) -> Self {
+        let aliases_and_units = answer.headings.iter().map(|it| (it.alias.clone(), it.unit.clone())).collect();
+        Self { zone: answer.zone.to_string(), aliases_and_units }
+    }
+}
+
+/// Takes the JSON piece by piece. It blocks.
+pub(crate) struct Reprint {
+    captions: Captions,
+    splitter: Splitter,
+    /// Made when the columns have been read.
+    sheet: Option<(Spreadsheet, Vec<ColumnType>)>,
+}
+
+type Row<'a> = IndexMap<String, &'a RawValue>;
+
+#[derive(Deserialize)]
+struct Head {
+    columns: Vec<Heading>,
+}
+
+#[derive(Deserialize)]
+struct Tail<'a> {
+    #[serde(borrow)]
+    totals: Option<Row<'a>>,
+    meta: StoredMeta,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct StoredMeta {
+    partial_buckets: Vec<String>,
+    warnings: Vec<StoredWarning>,
+}
+
+#[derive(Deserialize)]
+struct StoredWarning {
+    code: WarningCode,
+    message: String,
+    start: Option<String>,
+    end: Option<String>,
+    #[serde(default)]
+    metrics: Vec<String>,
+}
+
+impl Reprint {
+    pub fn new(captions: Captions, rows: u64) -> Result<Self> {
+        Spreadsheet::check_height(usize::try_from(rows).unwrap_or(usize::MAX))?;
+        Ok(Self { captions, splitter: Splitter::default(), sheet: None })
+    }
+
+    pub fn write(&mut self, piece: &[u8]) -> Result<()> {
+        let lines = self.splitter.lines(piece);
+        if let (None, Some(end)) = (&self.sheet, self.splitter.rows_at) {
+            let Head { mut columns } = read(&[&self.splitter.outline[..end], b"]}"].concat())?;
+            for (column, caption) in columns.iter_mut().zip(&self.captions.aliases_and_units) {
+                (column.alias, column.unit) = caption.clone();
+            }
+            let zone: Zone = self.captions.zone.parse().unwrap_or_default();
+            self.sheet = Some((Spreadsheet::new(&columns, &zone)?, columns.iter().map(|it| it.kind).collect()));
+        }
+        let Some((sheet, kinds)) = &mut self.sheet else { return Ok(()) };
+        for line in lines.split_inclusive(|&byte| byte == b'\n') {
+            let cells = cells(&read(line)?);
+            sheet.write_row(cells.iter().zip(&*kinds).map(|(cell, kind)| cell.value(*kind)))?;
+        }
+        Ok(())
+    }
+
+    pub fn finish(self, out: impl Write + Send) -> Result<()> {
+        let (sheet, _) = self.sheet.ok_or_else(|| Error::internal("the stored result has no rows"))?;
+        let Tail { totals, meta } = read(&self.splitter.outline)?;
+        let mut tail = Answer::default();
+        if let Some(totals) = totals {
+            let mut row = Rows::default();
+            row.push(cells(&totals).iter().map(|cell| cell.value(ColumnType::Float)));
+            tail.totals = Some((totals.keys().cloned().collect(), row.into_frame(totals.len())?));
+        }
+        let warning = |StoredWarning { code, message, start, end, metrics }| {
+            let [start, end] = [start, end].map(|time| instant(&time?));
+            Warning { code, message, span: start.zip(end).map(|(start, end)| Span::new(start, end)), metrics }
+        };
+        tail.meta.warnings = meta.warnings.into_iter().map(warning).collect();
+        tail.meta.partial_buckets = meta.partial_buckets.iter().filter_map(|time| instant(time)).collect();
+        sheet.finish(&tail, out)
+    }
+}
+
+enum Cell<'a> {
+    Text(String),
+    /// As it is written, so that a number keeps its digits.
+    Bare(&'a str),
+}
+
+fn cells<'a>(row: &Row<'a>) -> Vec<Cell<'a>> {
+    let cell = |json: &'a str| match json.starts_with('"').then(|| serde_json::from_str(json)) {
+        Some(Ok(text)) => Cell::Text(text),
+        _ => Cell::Bare(json),
+    };
+    row.values().map(|&raw| cell(raw.get())).collect()
+}
+
+impl Cell<'_> {
+    fn value(&self, kind: ColumnType) -> Value<'_> {
+        match *self {
+            Self::Text(ref text) if kind == ColumnType::Time => instant(text).map_or(Value::Text(text), Value::Integer),
+            Self::Text(ref text) => Value::Text(text),
+            Self::Bare("null") => Value::Null,
+            Self::Bare(word @ ("true" | "false")) => Value::Boolean(word == "true"),
+            Self::Bare(digits) if let Ok(integer) = digits.parse() => Value::Integer(integer),
+            Self::Bare(other) => match other.parse() {
+                Ok(float) if zmij::Buffer::new().format(float) == other => Value::Float(float),
+                Ok(_) => Value::Decimal(other),
+                Err(_) => Value::Text(other),
+            },
+        }
+    }
+}
+
+fn instant(text: &str) -> Option<i64> {
+    text.parse().ok().map(jiff::Timestamp::as_second)
+}
+
+fn read<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Result<T> {
+    serde_json::from_slice(json).map_err(|_| Error::internal("the stored result is damaged"))
+}
