@@ -1,6 +1,6 @@
 """Holds the JSON Schemas to the files and requests that metricgate reads, and the server to /openapi.json.
 
-scripts/check-openapi runs this beside the demo.
+scripts/test-openapi runs this beside the demo.
 """
 
 import json

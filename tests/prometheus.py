@@ -1,6 +1,6 @@
 """The real Prometheus and promtool against the demo, with the examples of docs/monitoring.md.
 
-scripts/check-prometheus runs this.
+scripts/test-prometheus runs this.
 """
 
 import json

@@ -1,3 +1,6 @@
 //! Tests of the product as its users meet it: the binary, over HTTP and from the command line.
 
+mod demo;
 mod harness;
+mod prometheus;
+mod reports;

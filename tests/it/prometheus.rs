@@ -1,0 +1,176 @@
+//! The routes under `/prometheus/{topic}`. `scripts/test-prometheus` has the real Prometheus use them.
+
+use serde_json::{Value, json};
+
+use crate::harness::{Project, Reply, SALES_VIEW, Server};
+
+/// The day that has acme's 5 and bolt's 400.
+const DAY: &str = "granularity=1d&time=2024-03-05T00:00:00Z";
+const MARCH: &str = "start=2024-03-02T00:00:00Z&end=2024-03-06T00:00:00Z";
+const ROUTES: [&str; 9] = [
+    "api/v1/query?query=orders",
+    "api/v1/query_range?query=orders&start=0&end=60&step=60",
+    "api/v1/labels",
+    "api/v1/label/city/values",
+    "api/v1/series?match[]=orders",
+    "api/v1/metadata",
+    "api/v1/status/buildinfo",
+    "api/v1/rules",
+    "metrics",
+];
+const KEYS: &str = "auth:
+  keys:
+    - { name: acme, key: acme-0123456789abcdef, attributes: { tenant: acme } }
+    - { name: bolt, key: bolt-0123456789abcdef, attributes: { tenant: bolt } }
+    - { name: bare, key: bare-0123456789abcdef }
+    - { name: away, key: away-0123456789abcdef, attributes: { tenant: acme }, topics: [other] }
+    - { name: slow, key: slow-0123456789abcdef, attributes: { tenant: acme }, rate: 0.001 }";
+/// In the newest whole day, even if midnight passes.
+const RECENT_ROWS: &str = "INSERT INTO sales SELECT datetime('now', day.column1), sale.* FROM
+    (VALUES ('-1 day'), ('+0 day')) AS day, (VALUES ('acme', 'Oslo', 7), ('bolt', 'Lima', 900)) AS sale";
+
+fn restricted() -> Project {
+    let project = Project::sales();
+    project.config(KEYS).sql(RECENT_ROWS);
+    project.write("views/sales.yaml", format!("{SALES_VIEW}restrict: {{ customer: tenant }}"));
+    project.write("views/other.yaml", SALES_VIEW.replace("topic: sales", "topic: other"));
+    project
+}
+
+fn get_as(server: &Server, name: &str, route: &str) -> Reply {
+    let key = format!("Bearer {name}-0123456789abcdef");
+    server.send("GET", &format!("/prometheus/sales/{route}"), &[("Authorization", &key)], "")
+}
+
+fn encoded(text: &str) -> String {
+    url::form_urlencoded::byte_serialize(text.as_bytes()).collect()
+}
+
+fn post(server: &Server, route: &str, query: &str, more: &str) -> Reply {
+    server.send("POST", &format!("/prometheus/sales/api/v1/{route}"), &[], &format!("query={}&{more}", encoded(query)))
+}
+
+#[track_caller]
+fn data(reply: Reply) -> Value {
+    assert_eq!(reply.status, 200, "{}", reply.text());
+    reply.json()["data"].clone()
+}
+
+#[track_caller]
+fn assert_refused(reply: Reply, status: u16, cause: &str) {
+    let error = reply.json()["error"].as_str().unwrap_or_default().to_owned();
+    assert!(reply.status == status && error.contains(cause), "{}: {}", reply.status, reply.text());
+}
+
+#[test]
+fn a_sample_is_the_bucket_that_ends_at_its_time_and_a_gap_has_none() {
+    let project = Project::sales();
+    let server = project.serve();
+    let range = |query| data(post(&server, "query_range", query, &format!("{MARCH}&step=86400")))["result"].clone();
+    let [second, third, fifth] = [1_709_337_600, 1_709_424_000, 1_709_596_800];
+    assert_eq!(
+        range("sum by (customer) (per_order)"),
+        json!([
+            { "metric": { "customer": "acme" }, "values": [[second, "15"], [fifth, "5"]] },
+            { "metric": { "customer": "bolt" }, "values": [[third, "300"], [fifth, "400"]] },
+        ])
+    );
+    assert_eq!(range("revenue / revenue offset 1d > 1"), json!([{ "metric": {}, "values": [[third, "10"]] }]));
+    assert_eq!(range(r#"sum(revenue{city=""})"#)[0]["values"], json!([[fifth, "5"]]));
+    assert_eq!(data(post(&server, "query", "1+1", "time=4")), json!({ "resultType": "scalar", "result": [4, "2"] }));
+    let page = server.get("/prometheus/sales/metrics").text();
+    assert!(page.lines().all(|line| line.starts_with('#')), "no sale is recent: {page}");
+}
+
+#[test]
+fn the_rest_of_promql_is_refused_by_name() {
+    let project = Project::sales();
+    let server = project.serve();
+    for (query, cause) in [
+        ("rate(orders[5m])", "the function rate()"),
+        ("abs(orders)", "the function abs()"),
+        ("max(orders)", "the aggregation max"),
+        ("sum without (city) (orders)", "sum without"),
+        ("orders[5m]", "a range selector"),
+        ("orders[5m:1m]", "a subquery"),
+        ("orders @ 5", "the @ modifier"),
+        ("orders or revenue", "the operator or"),
+        ("orders / on (city) revenue", "on (…)"),
+        ("sum by (city) (orders) / revenue", "no series would pair"),
+        ("ordres", "orders"),
+    ] {
+        assert_refused(post(&server, "query", query, DAY), 400, cause);
+    }
+}
+
+#[test]
+fn every_route_wants_a_key_that_has_the_topic() {
+    let project = restricted();
+    let server = project.serve();
+    for route in ROUTES {
+        assert_eq!(server.get(&format!("/prometheus/sales/{route}")).status, 401, "{route}");
+        let statuses = ["none", "away", "acme"].map(|name| get_as(&server, name, route).status);
+        assert_eq!(statuses, [401, 403, 200], "{route}");
+    }
+    for route in [0, 1, 3, 4, 8].map(|place| ROUTES[place]) {
+        assert_refused(get_as(&server, "bare", route), 403, "lacks the attribute tenant");
+    }
+    assert_eq!([0, 8].map(|place| get_as(&server, "slow", ROUTES[place]).status), [200, 429]);
+}
+
+#[test]
+fn restrict_holds_on_every_route_that_reads_rows() {
+    let project = restricted();
+    let server = project.serve();
+    let all = encoded(r#"revenue{customer=~".+|",city=~".*"}"#);
+    for route in [
+        format!("api/v1/query?query={all}&{DAY}"),
+        format!("api/v1/query_range?query={all}&{MARCH}&step=1d"),
+        format!("api/v1/label/customer/values?match[]={all}"),
+        format!("api/v1/series?match[]=revenue&{MARCH}"),
+        "metrics?groups=customer,city&granularity=1d".to_owned(),
+    ] {
+        // The second caller would find the first one's rows in the cache.
+        for (name, others) in [("bolt", ["acme", "北京"]), ("acme", ["bolt", "Lima"])] {
+            let text = get_as(&server, name, &route).text();
+            assert!(text.contains(name) && !others.iter().any(|other| text.contains(other)), "{route}: {text}");
+        }
+    }
+    let result = |query| data(get_as(&server, "acme", &format!("api/v1/query?query={}&{DAY}", encoded(query))));
+    assert_eq!(result("revenue")["result"][0]["value"][1], "5");
+    assert_eq!(result(r#"revenue{customer="bolt"}"#)["result"], json!([]));
+    assert!(get_as(&server, "acme", "metrics?granularity=1d").text().contains("\nrevenue 7\n"));
+}
+
+#[test]
+fn the_limits_hold() {
+    let project = Project::sales();
+    project.sql(RECENT_ROWS).config("limits: { rows: 1, buckets: 10, body: 2000, filter_values: 2 }");
+    let server = project.serve();
+    let get = |route: &str| server.get(&format!("/prometheus/sales/{route}"));
+    let by_hour = format!("{MARCH}&step=1h");
+    assert_eq!(post(&server, "query", "orders", DAY).status, 200);
+    for (reply, limit) in [
+        (post(&server, "query", "sum by (customer) (orders)", DAY), "limits.rows"),
+        (post(&server, "query_range", "orders", &by_hour), "limits.buckets"),
+        (post(&server, "query_range", "1", &by_hour), "limits.buckets"),
+        (post(&server, "query", r#"orders{city=~"a|b|c"}"#, DAY), "limits.filter_values"),
+        (post(&server, "query", &["orders"; 21].join("+"), DAY), "20 selectors"),
+        (get("api/v1/label/city/values"), "limits.rows"),
+        (get(&format!("api/v1/series?match[]=orders&{MARCH}")), "limits.rows"),
+        (get("metrics?groups=city&granularity=1d"), "limits.rows"),
+    ] {
+        assert_refused(reply, 422, limit);
+    }
+    assert_refused(post(&server, "query", &"1".repeat(2001), ""), 413, "limits.body");
+}
+
+#[test]
+fn a_slow_engine_is_a_timeout() {
+    let project = Project::sales();
+    let endless = "(WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT count(*) FROM n)";
+    project.config("limits: { timeout: 1s }");
+    project.write("views/sales.yaml", SALES_VIEW.replace("count(*)", &format!("'max({endless})'")));
+    let reply = post(&project.serve(), "query", "orders", DAY);
+    assert_eq!((reply.status, &reply.json()["errorType"]), (503, &json!("timeout")), "{}", reply.text());
+}
