@@ -73,7 +73,7 @@ impl Live {
     }
 
     pub async fn refresh_or_log(&self) -> Result<()> {
-        let log = |error: &Error| tracing::error!(error = ?error.to_string(), "AnalysisQl's topics stay as they were");
+        let log = |error: &Error| tracing::error!(error = error.to_string(), "AnalysisQl's topics stay as they were");
         self.refresh().await.map(drop).inspect_err(log)
     }
 

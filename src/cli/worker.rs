@@ -51,7 +51,7 @@ async fn reload(connector: DefaultConnector, live: Live, file: PathBuf) {
     match reloading.await.map_err(Error::internal).flatten() {
         Ok(()) => tracing::info!("reloaded"),
         Err(error) => {
-            tracing::error!(error = ?error.to_string(), "the reload failed, so the old catalog is still used")
+            tracing::error!(error = error.to_string(), "the reload failed, so the old catalog is still used")
         }
     }
     drop(live.refresh_or_log().await);

@@ -62,12 +62,12 @@ impl Catalog {
             import.sources.iter().filter(|(name, _)| !self.sources.contains_key(name)).collect::<Vec<_>>()
         {
             if let Err(error) = self.add_source(name, settings, before) {
-                tracing::warn!(source = ?name, error = ?error.to_string(), "an imported source is left out");
+                tracing::warn!(source = name, error = error.to_string(), "an imported source is left out");
             }
         }
         for definition in &import.views {
             if let Err(faults) = self.add_topic(definition, before) {
-                tracing::warn!(error = ?Error::from(faults).to_string(), "an imported topic is left out");
+                tracing::warn!(error = Error::from(faults).to_string(), "an imported topic is left out");
             }
         }
         self

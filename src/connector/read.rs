@@ -136,7 +136,7 @@ impl Scope<'_> {
         }
         let (calculator, limits) = (self.topic.calculator(part.source())?, *self.limits);
         let statement = self.context.statement(&calculator.source, calculator.sql(&part)?);
-        tracing::debug!(id = self.context.id, source = part.source(), sql = ?statement.sql, "statement");
+        tracing::debug!(id = self.context.id, source = part.source(), sql = statement.sql, "statement");
         let work = async move {
             let arriving = Reservation::default();
             let admit = |batch: &Batch, rows: usize| match rows {
@@ -146,7 +146,12 @@ impl Scope<'_> {
             };
             let frame = calculator.calculate(&part, statement.clone(), &admit).await;
             if let Some(error) = frame.as_ref().err().filter(|error| error.code() == crate::Code::EngineError) {
-                tracing::warn!(id = statement.tag, error = ?error.to_string(), sql = ?statement.sql, "a statement failed");
+                tracing::warn!(
+                    id = statement.tag,
+                    error = error.to_string(),
+                    sql = statement.sql,
+                    "a statement failed"
+                );
             }
             frame
         };

@@ -127,7 +127,12 @@ async fn keep_polling(topic: Weak<Topic>, id: TableId, every: Duration, cache: A
         let polled = timeout(LONGEST_POLL, topic.poll(id, known, &Context::of_operator())).await.unwrap_or_else(late);
         match (&polled, known) {
             (Err(error), _) => {
-                tracing::warn!(topic = view.topic, table = table.name, error = ?error.to_string(), "a watermark poll failed");
+                tracing::warn!(
+                    topic = view.topic,
+                    table = table.name,
+                    error = error.to_string(),
+                    "a watermark poll failed"
+                );
             }
             (&Ok(end), Some(old)) if end != old => {
                 // The granule that was the newest may have been only partly loaded.

@@ -25,7 +25,7 @@ pub(super) async fn reload(app: &Arc<App>) -> Result<()> {
     match &result {
         Ok(()) => tracing::info!(topics = app.connector.catalog().views().count(), "reloaded"),
         Err(error) => {
-            tracing::error!(error = ?error.to_string(), "the reload failed, so the old catalog is still served")
+            tracing::error!(error = error.to_string(), "the reload failed, so the old catalog is still served")
         }
     }
     app.connector.start_polls();

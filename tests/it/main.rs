@@ -2,5 +2,6 @@
 
 mod demo;
 mod harness;
+mod log;
 mod prometheus;
 mod reports;
