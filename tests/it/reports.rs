@@ -49,7 +49,7 @@ fn queries_jobs_and_commands_give_the_same_file_in_each_format() {
             assert_eq!(reply.header("content-type"), Some(accept[0].1));
             assert_eq!(content(format, &reply.body), expected);
         }
-        for command in [&["query", &request][..], &["job", "result", &id, "--server", &url]] {
+        for command in [&["query", &request][..], &["job", "result", &id, "--url", &url]] {
             let file = format!("{}.{format}", command[0]);
             let ran = project.run(&[command, &["--output", &file]].concat());
             assert_eq!(ran.code, 0, "{ran:?}");

@@ -40,11 +40,25 @@ fn queries() -> Vec<Operation> {
     let explain = |route, id| {
         Operation::new(route, id, "Show how a request would be answered").gives_json("200", "The plan", named("Plan"))
     };
+    let outcome = object([
+        ("sessionId", kind("string")),
+        ("code", kind("integer")),
+        ("msg", or_null(kind("string"))),
+        ("rows", or_null(list(kind("object")))),
+    ]);
     vec![
         in_body(query("POST /v1/query", "query")),
         in_url(query("GET /v1/query", "queryByUrl")),
         in_body(explain("POST /v1/explain", "explain")),
         in_url(explain("GET /v1/explain", "explainByUrl")),
+        Operation::new("POST /analysisql", "analysisQl", "Answer a request as AnalysisQl's clients expect")
+            .takes("query", optional("rows", "`typed` gives each row as a list of typed columns", text("typed")))
+            // Keys that it does not know are ignored, and a fault is told under a 200.
+            .body(
+                json!({ "anyOf": [named("Request"), { "description": "Anything else is judged in `code`" }] }),
+                example(),
+            )
+            .gives_json("200", "The outcome, whose status is in `code`", outcome),
     ]
 }
 
