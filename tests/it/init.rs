@@ -1,0 +1,129 @@
+//! `init` and `check`, on SQLite. The other engines are in `tests/conformance/first_view.py`.
+
+use serde_json::{Value, json};
+
+use crate::harness::{Project, SALES_ROWS, rows_of};
+
+const CONFIG: [&str; 2] = ["--config", "new/metricgate.yaml"];
+
+/// A project whose folder `new` is what `init` wrote, and has passed `check --connect`.
+fn initialised(sql: &str, arguments: &[&str]) -> Project {
+    let project = Project::new();
+    let ran = project.sql(sql).run(&[&["init", "data.sqlite", "--out", "new"], arguments].concat());
+    assert_eq!(ran.code, 0, "{sql}: {ran:?}");
+    let ran = project.run(&[["check", "--connect"], CONFIG].concat());
+    assert_eq!(ran.code, 0, "{sql}: {ran:?}");
+    project
+}
+
+fn view(project: &Project, topic: &str) -> String {
+    std::fs::read_to_string(project.path(&format!("new/views/{topic}.yaml"))).unwrap()
+}
+
+fn answer(project: &Project, topic: &str, metrics: &[&str], groups: &[&str]) -> Value {
+    let interval = json!({ "start": "2024-03-01", "end": "2024-03-02" });
+    let request =
+        json!({ "type": "query", "topic": topic, "interval": interval, "metrics": metrics, "groups": groups });
+    let ran = project.run(&[["query", &request.to_string()], CONFIG].concat());
+    serde_json::from_str(&ran.out).unwrap_or_else(|_| panic!("{ran:?}"))
+}
+
+#[test]
+fn the_first_view_gives_the_right_numbers() {
+    let project = initialised(SALES_ROWS, &["sales"]);
+    let rows = rows_of(&answer(&project, "sales", &["rows", "amount"], &["customer"]));
+    assert_eq!(rows, json!([["acme", 2, 30], ["bolt", 1, 300]]));
+    assert!(view(&project, "sales").contains("granularity: 30m  # guess: "), "{}", view(&project, "sales"));
+}
+
+#[test]
+fn each_spelling_of_time_is_recognised() {
+    for (time, kind) in [
+        ("unixepoch(at)", "epoch_seconds"),
+        ("unixepoch(at) * 1000", "epoch_millis"),
+        ("unixepoch(at) * 1000000", "epoch_millis"),
+        ("date(at)", "string"),
+        ("strftime('%Y-%m-%dT%H:%M:%fZ', at)", "string"),
+        ("strftime('%Y-%m-%dT%H:%M:%S+08:00', at, '+8 hours')", "string"),
+        ("strftime('%Y年%m月%d日', at)", "string"),
+        ("CAST(strftime('%Y%m%d', at) AS INTEGER)", "string"),
+        ("strftime('%Y-%m-%d %H:%M:%f', at)", "datetime"),
+    ] {
+        let project =
+            initialised(&format!("{SALES_ROWS} CREATE TABLE t AS SELECT {time} AS ts, amount FROM sales"), &["t"]);
+        assert!(view(&project, "t").contains(&format!("type: {kind}")), "{time}: {}", view(&project, "t"));
+        assert_eq!(rows_of(&answer(&project, "t", &["amount"], &[])), json!([[330]]), "{time}");
+    }
+}
+
+#[test]
+fn columns_get_roles_whatever_their_names() {
+    let sql = r#"CREATE TABLE "訂單: 1" (id INTEGER PRIMARY KEY, updated_at TEXT, "下單 时间" TEXT, "a: #b" TEXT, status INT,
+                   "select" INT, rows INT, max_speed REAL, price REAL, api_token TEXT, photo BLOB, timeBucket TEXT);
+                 INSERT INTO "訂單: 1" VALUES
+                   (1, '2025-01-01 00:00:00', '2024-03-01 01:00:00', 'x', 200, 1, 10, 1.5, 2, 't', x'ff00', 'a'),
+                   (2, '2025-01-01 00:00:00', '2024-03-01 02:00:00', 'x', 200, 2, 20, 2.5, 5, 't', x'ff01', 'b')"#;
+    let project = initialised(sql, &["訂單: 1"]);
+    let answer =
+        answer(&project, "訂單__1", &["rows_", "rows", "select", "max_speed", "price_avg"], &["a: #b", "status"]);
+    assert_eq!(rows_of(&answer), json!([["x", 200, 2, 30, 3, 2.5, 3.5]]));
+    for column in ["id", "updated_at", "api_token", "photo", "timeBucket"] {
+        assert!(view(&project, "訂單__1").contains(&format!("# Left out: \"{column}\"")), "{column}");
+    }
+}
+
+#[test]
+fn a_rollup_joins_its_table_in_one_topic() {
+    let rollup =
+        "CREATE TABLE sales_daily AS SELECT date(at) day, customer, sum(amount) amount FROM sales GROUP BY 1, 2";
+    let project = initialised(&format!("{SALES_ROWS} {rollup}"), &["sales_daily", "sales"]);
+    for (metric, table, total) in [("amount", "sales_daily", 330), ("rows", "sales", 3)] {
+        let answer = answer(&project, "sales", &[metric], &[]);
+        assert_eq!((&answer["meta"]["tables"][0]["table"], rows_of(&answer)), (&json!(table), json!([[total]])));
+    }
+}
+
+#[test]
+fn an_endless_table_is_only_sampled() {
+    let project = Project::new();
+    project.sql(
+        "CREATE VIEW endless AS WITH RECURSIVE t (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM t)
+         SELECT 1700000100 + n / 5000 * 300 AS ts, n AS bytes FROM t",
+    );
+    let ran = project.run(&["init", "data.sqlite", "endless", "--out", "new"]);
+    assert!(ran.out.contains("endless by ts (5m)"), "{ran:?}");
+}
+
+#[test]
+fn a_refusal_names_its_cause_and_writes_nothing() {
+    let project = Project::sales();
+    project.sql("CREATE TABLE cities AS SELECT city FROM sales").write("new/views/sales.yaml", "mine");
+    for (arguments, words) in [
+        ("data.sqlite sales", "metricgate.yaml exists"),
+        ("data.sqlite sales --out new", "sales.yaml exists"),
+        ("data.sqlite sale --out new", "no such table"),
+        ("data.sqlite cities --out new", "no column holds dates"),
+        ("absent.sqlite sales --out new", "neither a file nor a URL"),
+        ("http://127.0.0.1:1 sales --out new", "--engine"),
+    ] {
+        let ran = project.run(&["init"].into_iter().chain(arguments.split(' ')).collect::<Vec<_>>());
+        assert!(ran.code == 1 && ran.err.contains(words), "{ran:?}");
+    }
+    assert!(view(&project, "sales") == "mine" && !project.path(CONFIG[1]).exists());
+}
+
+#[test]
+fn only_connecting_finds_what_the_engine_refuses() {
+    let project = Project::sales();
+    let view = crate::harness::SALES_VIEW.replace("revenue: { type: integer, merge: sum }", "revenue: {}");
+    project.write("views/sales.yaml", view.replace("sum(amount)", "sum(amount) / count(*)"));
+    project.sql("ALTER TABLE sales DROP COLUMN city");
+    assert_eq!(project.run(&["check"]).code, 0);
+    let ran = project.run(&["check", "--connect"]);
+    let faults: Vec<_> = ran.err.lines().collect();
+    assert!(ran.code != 0 && faults.len() == 2, "{ran:?}");
+    assert!(
+        faults[0].contains("the dimension city") && faults[1].contains("the metric revenue: it divides"),
+        "{ran:?}"
+    );
+}
