@@ -20,7 +20,7 @@ from pathlib import Path
 
 import clients
 
-from . import answers, faults, indexes, together
+from . import analysisql, answers, faults, first_view, indexes, together
 from .cases import cases
 from .engines import ENGINES, Engine, Server
 from .engines.base import ROOT
@@ -96,6 +96,7 @@ class Run:
                     self.named_check(answers.percentiles_are_near_their_ranks, proxy)
         self.named_check(answers.a_misfit_is_an_error_that_names_it, engine)
         self.named_check(answers.a_watermark_finds_the_newest_row, engine, self.stride)
+        self.named_check(first_view.init_writes_a_first_view, engine)
 
     def on_server(self, server: Server) -> None:
         self.answers()
@@ -105,20 +106,24 @@ class Run:
         if self.options.acceptance.is_dir():
             self.check_if_chosen("acceptance", partial(acceptance, server, self.options.acceptance, self.stride))
         if server.name == "trino" and set(together.SOURCES) <= set(self.options.engines):
-            self.check_if_chosen("one topic from three engines", self.beside_the_others)
+            check = partial(self.beside, together.SOURCES, together.one_topic_from_three_engines)
+            self.check_if_chosen("one topic from three engines", check)
+        if server.name in analysisql.ENGINES:
+            check = partial(self.beside, ["mysql"], partial(analysisql.views_kept_in_mysql, server))
+            self.check_if_chosen("AnalysisQl's views", check)
         for fault in FAULTS:
             self.named_check(fault, server)
 
-    def beside_the_others(self) -> None:
+    def beside(self, others: list[str], check: Callable[[], None]) -> None:
         with contextlib.ExitStack() as stack:
-            for name in together.SOURCES:
+            for name in others:
                 other = ENGINES[name]
                 if isinstance(other, Server) and other is not self.engine:
                     if not self.options.running:
                         stack.enter_context(other.stopped_afterwards())
                         other.start()
                     other.load()
-            together.one_topic_from_three_engines()
+            check()
 
 
 def last_line(*command: str | Path) -> str:

@@ -99,20 +99,26 @@ def serving(
     config = {"views": "views", "sources": sources, "cache": {"enabled": False}, "limits": {"timeout": f"{timeout}s"}}
     files = {f"views/{view['topic']}.yaml": json.dumps(view, indent=1, ensure_ascii=False) for view in views}
     files |= {f"sql-templates/{name}": text for name, text in (templates or {}).items()}
-    with socket.create_server((HOST, 0)) as probe:
-        port = probe.getsockname()[1]
     with tempfile.TemporaryDirectory() as folder:
         for name, text in (files | {"metricgate.yaml": json.dumps(config, indent=1)}).items():
             Path(folder, name).parent.mkdir(exist_ok=True)
             Path(folder, name).write_text(text, encoding="utf-8")
-        proxy = Proxy(port, Path(folder, "log"))
-        command = [str(BINARY), "serve", "--config", "metricgate.yaml", "--listen", f"{HOST}:{port}"]
-        with proxy.log.open("w") as log:
-            server = subprocess.Popen(command, cwd=folder, env=os.environ | passwords, stdout=log, stderr=log)
-        try:
-            wait_until(lambda: proxy.is_healthy() or server.poll() is not None, "metricgate is not serving")
-            require(server.poll() is None, f"metricgate did not start: {proxy.log.read_text()}")
+        with serving_folder(Path(folder), passwords) as proxy:
             yield proxy
-        finally:
-            server.kill()
-            server.wait()
+
+
+@contextlib.contextmanager
+def serving_folder(folder: Path, environment: dict[str, str]) -> Iterator[Proxy]:
+    with socket.create_server((HOST, 0)) as probe:
+        port = probe.getsockname()[1]
+    proxy = Proxy(port, folder / "log")
+    command = [str(BINARY), "serve", "--config", "metricgate.yaml", "--listen", f"{HOST}:{port}"]
+    with proxy.log.open("w") as log:
+        server = subprocess.Popen(command, cwd=folder, env=os.environ | environment, stdout=log, stderr=log)
+    try:
+        wait_until(lambda: proxy.is_healthy() or server.poll() is not None, "metricgate is not serving")
+        require(server.poll() is None, f"metricgate did not start: {proxy.log.read_text()}")
+        yield proxy
+    finally:
+        server.kill()
+        server.wait()

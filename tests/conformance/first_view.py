@@ -1,0 +1,59 @@
+"""What `metricgate init` writes passes `check --connect`, and gives the right numbers."""
+
+import json
+import os
+import subprocess
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+from .data import TABLES, reading
+from .engines import Engine, Server
+from .proxy import BINARY, PATIENCE_SECONDS, require
+
+PASSWORD = "secret"
+
+
+def metricgate(folder: Path, *arguments: str, **environment: str) -> str:
+    """The output of a command that must succeed."""
+    done = subprocess.run(
+        [BINARY, *arguments],
+        cwd=folder,
+        env=os.environ | environment,
+        capture_output=True,
+        text=True,
+        timeout=5 * PATIENCE_SECONDS,
+        check=False,
+    )
+    require(done.returncode == 0, f"{arguments[0]}: {done.stderr}")
+    return done.stdout
+
+
+def source_arguments(engine: Engine) -> list[str]:
+    if not isinstance(engine, Server):
+        return [engine.source()["path"]]
+    login = engine.login(PASSWORD)
+    url = login["url"] + (f"&user={login['user']}" if "user" in login else "")
+    return [url, "--password-env", "READER_PASSWORD", *(["--ca", login["ca"]] if "ca" in login else [])]
+
+
+def init_writes_a_first_view(engine: Engine) -> None:
+    """The events have a column of nearly every type that the engine has."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+
+        def run(*arguments: str) -> str:
+            return metricgate(folder, *arguments, READER_PASSWORD=PASSWORD)
+
+        run("init", *source_arguments(engine), "events")
+        require(PASSWORD not in (folder / "metricgate.yaml").read_text(encoding="utf-8"), "the password was written")
+        run("check", "--connect")
+        interval = {"start": "2021-01-01", "until": "2022-01-01"}
+        request = {"type": "query", "topic": "events", "interval": interval, "granularity": "1d", "metric": "amount"}
+        rows = json.loads(run("query", json.dumps(request | {"groups": ["tier", "status"]})))["rows"]
+    wanted: Counter[tuple[str, str, int | None]] = Counter()
+    for row in TABLES["events"]:
+        if (day := reading(row["instant"], "UTC").date()).year == 2021:
+            wanted[f"{day}T00:00:00+00:00", row["tier"], row["status"]] += row["amount"]
+    got = {(row["timeBucket"], row["tier"], row["status"]): row["amount"] for row in rows}
+    require(got == wanted, f"these rows differ: {list(got.items() ^ wanted.items())[:5]}")
