@@ -85,7 +85,7 @@ impl<N> FilterWriter<'_, N> {
     }
 
     fn test(&self, subject: &Subject, test: &Test, narrows: bool) -> Result<Predicate> {
-        let sign = match test {
+        let (sign, value) = match test {
             Test::Regex(pattern) => {
                 return self.dialect.matches(&self.dialect.exact_text(&subject.sql), pattern).map(Predicate);
             }
@@ -98,9 +98,16 @@ impl<N> FilterWriter<'_, N> {
             Test::Compare(Comparison::Lt, value) => ("<", value),
             Test::Compare(Comparison::Le, value) => ("<=", value),
         };
-        let as_text = subject.kind == DataType::Any && is_word(sign.1);
-        let left = if as_text { self.dialect.exact_text(&subject.sql) } else { subject.exact(self.dialect) };
-        Ok(Predicate::compare(&left, sign.0, &self.literal(sign.1)))
+        let (is_untyped, literal) = (subject.kind == DataType::Any, self.literal(value));
+        Ok(match value.convert(DataType::Integer).or_else(|| value.convert(DataType::Float)) {
+            Some(said) if is_untyped && matches!(value, Scalar::Text(_)) => {
+                Predicate(self.dialect.compare_either(&subject.sql, sign, &literal, &number(&said)))
+            }
+            _ if is_untyped && is_word(value) => {
+                Predicate::compare(&self.dialect.exact_text(&subject.sql), sign, &literal)
+            }
+            _ => Predicate::compare(&subject.exact(self.dialect), sign, &literal),
+        })
     }
 
     fn one_of(&self, subject: &Subject, values: &[Scalar], narrows: bool) -> Predicate {

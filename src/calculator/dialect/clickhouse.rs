@@ -51,6 +51,10 @@ impl Dialect for ClickHouse {
         true
     }
 
+    fn compare_either(&self, sql: &str, sign: &str, text: &str, _number: &str) -> String {
+        format!("{sql} {sign} {text}")
+    }
+
     fn matches(&self, text: &str, pattern: &Pattern) -> Result<String> {
         Ok(format!("match({text}, {})", self.text(&spelt(pattern, Flavour::Re2)?)))
     }

@@ -58,6 +58,10 @@ impl Dialect for Hive {
         true
     }
 
+    fn compare_either(&self, sql: &str, sign: &str, text: &str, _number: &str) -> String {
+        format!("{sql} {sign} {text}")
+    }
+
     fn matches(&self, text: &str, pattern: &Pattern) -> Result<String> {
         Ok(format!("({text} RLIKE {})", self.text(&spelt(pattern, Flavour::Backtracking)?)))
     }

@@ -47,6 +47,9 @@ pub(crate) trait Dialect: Sync {
     /// Whether `'200'` equals 200 in a numeric column.
     fn reads_text_as_number(&self) -> bool;
 
+    /// `sql sign '200'`, for a column that may hold text or numbers. `number` is what the text says.
+    fn compare_either(&self, sql: &str, sign: &str, text: &str, number: &str) -> String;
+
     fn matches(&self, text: &str, pattern: &Pattern) -> Result<String>;
 
     /// Whole seconds since 1970, with a clock reading counted as UTC. Text comes as `2020-03-16 08:00:00`.

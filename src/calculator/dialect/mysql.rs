@@ -63,6 +63,10 @@ impl Dialect for MySql {
         true
     }
 
+    fn compare_either(&self, sql: &str, sign: &str, text: &str, _number: &str) -> String {
+        format!("{sql} {sign} {text}")
+    }
+
     fn matches(&self, text: &str, pattern: &Pattern) -> Result<String> {
         Ok(format!("REGEXP_LIKE({text}, {}, 'c')", self.text(&spelt(pattern, Flavour::Backtracking)?)))
     }

@@ -50,6 +50,10 @@ impl Dialect for Sqlite {
         false
     }
 
+    fn compare_either(&self, sql: &str, sign: &str, text: &str, _number: &str) -> String {
+        format!("{sql} {sign} {text}")
+    }
+
     /// The driver runs it with the `regex` crate.
     fn matches(&self, text: &str, pattern: &Pattern) -> Result<String> {
         Ok(format!("regexp({}, {text})", self.text(pattern.as_str())))

@@ -49,6 +49,13 @@ impl Dialect for Trino {
         false
     }
 
+    /// Both ways must compile whatever the column's type, so both start from its text.
+    fn compare_either(&self, sql: &str, sign: &str, text: &str, number: &str) -> String {
+        let own = self.exact_text(sql);
+        let [whole, float] = ["bigint", "double"].map(|kind| format!("TRY_CAST({own} AS {kind}) {sign} {number}"));
+        format!("if(typeof(if(false, {sql})) LIKE '%char%', {own} {sign} {text}, coalesce({whole}, {float}))")
+    }
+
     fn matches(&self, text: &str, pattern: &Pattern) -> Result<String> {
         Ok(format!("regexp_like({text}, {})", self.text(&spelt(pattern, Flavour::Backtracking)?)))
     }
