@@ -5,17 +5,29 @@ import os
 import subprocess
 import tempfile
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
 from .data import TABLES, reading
 from .engines import Engine, Server
+from .engines.base import SCHEMA
 from .proxy import BINARY, PATIENCE_SECONDS, require
 
 PASSWORD = "secret"
+# Empty tables, with columns that cannot be read or summed.
+PRESTO = '(at_time timestamp, "order" bigint, ok boolean, tags array(varchar), pair row(a bigint), raw varbinary)'
+AWKWARD = {
+    "clickhouse": "(at DateTime, `order` Int8, ok Bool, tags Array(String), draft String EPHEMERAL, "
+    "users AggregateFunction(uniq, UInt64), peak SimpleAggregateFunction(max, Float32)) ENGINE MergeTree ORDER BY at",
+    "mysql": "(at_time TIMESTAMP, `order` INT, ok BOOL, tags JSON, bits BIT(3), raw BLOB, lasted TIME, place POINT)",
+    "presto": PRESTO,
+    "trino": PRESTO,
+    "hive": "(`order` INT, ok BOOLEAN, tags ARRAY<STRING>, raw BINARY) PARTITIONED BY (dt DATE)",
+}
 
 
-def metricgate(folder: Path, *arguments: str, **environment: str) -> str:
-    """The output of a command that must succeed."""
+def metricgate(folder: Path, arguments: Sequence[str], environment: dict[str, str], code: int = 0) -> str:
+    """The output of a command that must exit with this code."""
     done = subprocess.run(
         [BINARY, *arguments],
         cwd=folder,
@@ -25,7 +37,7 @@ def metricgate(folder: Path, *arguments: str, **environment: str) -> str:
         timeout=5 * PATIENCE_SECONDS,
         check=False,
     )
-    require(done.returncode == 0, f"{arguments[0]}: {done.stderr}")
+    require(done.returncode == code, f"{arguments[0]} exited with {done.returncode}: {done.stderr}")
     return done.stdout
 
 
@@ -39,13 +51,17 @@ def source_arguments(engine: Engine) -> list[str]:
 
 def init_writes_a_first_view(engine: Engine) -> None:
     """The events have a column of nearly every type that the engine has."""
+    tables = ["events"]
+    if isinstance(engine, Server) and engine.name in AWKWARD:
+        engine.run(f"DROP TABLE IF EXISTS {SCHEMA}.awkward", f"CREATE TABLE {SCHEMA}.awkward {AWKWARD[engine.name]}")
+        tables.append("awkward")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
 
         def run(*arguments: str) -> str:
-            return metricgate(folder, *arguments, READER_PASSWORD=PASSWORD)
+            return metricgate(folder, arguments, {"READER_PASSWORD": PASSWORD})
 
-        run("init", *source_arguments(engine), "events")
+        run("init", *source_arguments(engine), *tables)
         require(PASSWORD not in (folder / "metricgate.yaml").read_text(encoding="utf-8"), "the password was written")
         run("check", "--connect")
         interval = {"start": "2021-01-01", "until": "2022-01-01"}

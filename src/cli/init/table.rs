@@ -114,6 +114,10 @@ fn described(batch: &Batch, engine: EngineKind) -> Vec<Column> {
             columns.iter_mut().filter(|column| column.name == name).for_each(|column| column.is_partition = true);
             continue;
         }
+        // ClickHouse stores nothing for it.
+        if named("default_type").is_some_and(|kind| kind == "EPHEMERAL") {
+            continue;
+        }
         let comment = named("comment").filter(|comment| comment.trim() != "from deserializer").unwrap_or_default();
         columns.push(Column {
             name,
