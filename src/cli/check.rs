@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use super::terminal::{plain, print};
 use super::{ConfigFile, add_live_topics, exit_code};
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -22,9 +22,7 @@ impl Check {
     pub async fn run(self) -> Result<ExitCode> {
         let connector = self.config.connector()?;
         crate::server::check(&connector.catalog().config)?;
-        if self.connect {
-            add_live_topics(&connector, None).await?;
-        }
+        let warnings = if self.connect { add_live_topics(&connector, None).await? } else { 0 };
         let catalog = connector.catalog();
         let mut first_fault = None;
         for view in catalog.views().filter(|_| self.connect) {
@@ -41,6 +39,7 @@ impl Check {
         let tables: usize = catalog.views().map(|view| view.tables.len()).sum();
         match first_fault {
             Some(fault) => Ok(exit_code(&fault)),
+            None if warnings > 0 => Err(Error::config("AnalysisQl's tables have faults, which the warnings name")),
             None => print(format!("no faults (topics: {}, tables: {tables})\n", catalog.views().count())),
         }
     }

@@ -108,13 +108,14 @@ impl ConfigFile {
 }
 
 /// Reads AnalysisQl's tables once, if the config names them, unless a file describes the one topic that is wanted.
-async fn add_live_topics(connector: &DefaultConnector, wanted: Option<&str>) -> Result<()> {
+/// Returns the number of warnings that it printed.
+async fn add_live_topics(connector: &DefaultConnector, wanted: Option<&str>) -> Result<usize> {
     if wanted.is_some_and(|topic| connector.catalog().view(topic, &Caller::operator()).is_ok()) {
-        return Ok(());
+        return Ok(0);
     }
     let notes = Live::new(connector.clone()).refresh().await?;
     notes.iter().for_each(|note| eprintln!("warning: {}", terminal::plain(note)));
-    Ok(())
+    Ok(notes.len())
 }
 
 /// The `metricgate` command.

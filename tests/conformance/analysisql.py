@@ -146,10 +146,12 @@ def views_kept_in_mysql(server: Server) -> None:
     """MySQL must be up, and loaded."""
     tables.load(server)
     with project() as folder:
-        require("ok: cdn: hourly" in metricgate(folder, "check", "--connect", **PASSWORDS), "check tried no table")
-        require("rows" in metricgate(folder, "query", json.dumps(DAILY), **PASSWORDS), "query gave no rows")
-        metricgate(folder, "import", "analysisql", **PASSWORDS)
+        checked = metricgate(folder, ["check", "--connect"], PASSWORDS, code=1)
+        require("ok: cdn: hourly" in checked, "check did not go on past the broken topic")
+        require("rows" in metricgate(folder, ["query", json.dumps(DAILY)], PASSWORDS), "query gave no rows")
+        metricgate(folder, ["import", "analysisql"], PASSWORDS)
         imported = folder / "imported"
+        metricgate(imported, ["check", "--connect"], PASSWORDS)
         written = "".join(file.read_text(encoding="utf-8") for file in imported.rglob("*.*"))
         require("${MYSQL_1_PASSWORD}" in written and "secret" not in written, "a password was written")
         with serving_folder(folder, PASSWORDS) as proxy:
