@@ -1,0 +1,1 @@
+"""The benchmark and the soak. Standard library only."""
