@@ -1,0 +1,1 @@
+"""Overload, while the engine is killed and the views are reloaded."""
