@@ -314,7 +314,7 @@ test("a job runs, outlives a reload, and its result can be shown and downloaded"
   }));
 
 test("a query can be stopped, and a job shows its stages and can be cancelled", () =>
-  withKey({ ...MARCH, topic: "endless" }, async (page) => {
+  withKey({ ...MARCH, topic: "endless", metric: "n" }, async (page) => {
     await press(page, "Stop");
     // SQLite has no stages, so Hive's are put into the real job's progress.
     await page.route("**/v1/jobs/*", async (route) => {
