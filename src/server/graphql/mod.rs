@@ -1,6 +1,7 @@
 //! `/graphql`: the jobs, for front ends.
 
 mod job;
+mod limits;
 mod schema;
 mod socket;
 
@@ -11,7 +12,6 @@ use axum::body::Body;
 use axum::http::HeaderMap;
 use axum::routing::post;
 use axum::{Json, Router};
-use regex::Regex;
 
 use super::jobs::base_url;
 use super::{Call, Routes};
@@ -19,14 +19,13 @@ use crate::dsl::parse_json;
 use crate::error::{Error, Result};
 use schema::{Mutation, Query, Subscription};
 
-/// Each leaves room for the introspection that tools send.
-const DEEPEST: usize = 32;
-const MOST_FIELDS: usize = 500;
-const MOST_SPREADS: usize = 30;
 const LARGEST_BATCH: usize = 20;
 
 static SCHEMA: LazyLock<Schema<Query, Mutation, Subscription>> = LazyLock::new(|| {
-    Schema::build(Query, Mutation, Subscription).limit_depth(DEEPEST).limit_complexity(MOST_FIELDS).finish()
+    Schema::build(Query, Mutation, Subscription)
+        .limit_depth(limits::DEEPEST)
+        .limit_complexity(limits::MOST_FIELDS)
+        .finish()
 });
 
 pub(super) fn routes() -> Routes {
@@ -78,30 +77,7 @@ async fn answer(call: Call, headers: HeaderMap, body: Body) -> Result<Json<Batch
     }))
 }
 
-fn prepare(request: Request, call: Call, headers: &HeaderMap) -> Result<Request> {
-    check_shape(&request.query)?;
+fn prepare(mut request: Request, call: Call, headers: &HeaderMap) -> Result<Request> {
+    limits::check(&mut request)?;
     Ok(request.data(Operation { base_url: base_url(&call.app, headers), call }))
-}
-
-/// The schema's own limits come after the parser, which recurses without bound, and after fragments are expanded.
-fn check_shape(query: &str) -> Result<()> {
-    static MARKS: LazyLock<Regex> = LazyLock::new(|| {
-        let (block, string, comment) = (r#""""(?s:\\"""|.)*?(?:"""|\z)"#, r#""(?:\\.|[^"\\\r\n])*"?"#, r"#[^\r\n]*");
-        Regex::new(&format!(r"{block}|{string}|{comment}|[\[\]{{}}]|\.\.\.")).expect("the pattern is fixed")
-    });
-    let (mut depth, mut spreads) = (0_usize, 0);
-    for mark in MARKS.find_iter(query) {
-        match mark.as_str() {
-            "{" | "[" => depth += 1,
-            "}" | "]" => depth = depth.saturating_sub(1),
-            "..." => spreads += 1,
-            _ => {}
-        }
-        if depth > DEEPEST || spreads > MOST_SPREADS {
-            return Err(Error::invalid(format!(
-                "an operation may nest {DEEPEST} deep and use {MOST_SPREADS} fragments"
-            )));
-        }
-    }
-    Ok(())
 }

@@ -23,8 +23,8 @@ use crate::server::front::Trace;
 use crate::server::{App, Call};
 
 const MOST_OPERATIONS: usize = 100;
-/// The protocol's code for a caller who is not known.
-const UNAUTHORIZED: u16 = 4401;
+/// The protocol's code for a caller who is refused. `graphql-ws` then connects again, with a fresh token if it has one.
+const FORBIDDEN: u16 = 4403;
 
 /// An upgraded connection no longer counts as one of the server's. Each open socket holds a clone of this.
 static OPEN: LazyLock<Arc<()>> = LazyLock::new(Arc::default);
@@ -93,12 +93,13 @@ impl Socket {
             let message = tokio::select! {
                 answer = answers.next() => match answer {
                     Some(WsMessage::Text(text)) => Message::Text(text.into()),
+                    Some(WsMessage::Close(_, reason)) if self.check_caller().await.is_err() => close(FORBIDDEN, &reason),
                     Some(WsMessage::Close(code, reason)) => close(code, &reason),
                     None => return,
                 },
                 _ = pings.tick() => match self.check_caller().await {
                     Ok(()) => Message::Ping(Default::default()),
-                    Err(error) => close(UNAUTHORIZED, &error.redacted().to_string()),
+                    Err(error) => close(FORBIDDEN, &error.redacted().to_string()),
                 },
                 () = self.app.stopping.cancelled() => close(close_code::AWAY, "the server is stopping"),
             };
