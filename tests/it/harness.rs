@@ -113,10 +113,15 @@ pub struct Server {
 }
 
 impl Server {
-    pub fn start(mut command: Command) -> Self {
+    /// For a process that does not listen.
+    pub fn spawn(mut command: Command) -> Self {
         let log = tempfile::NamedTempFile::new().unwrap();
         let process = command.stdout(Stdio::null()).stderr(File::create(&log).unwrap()).spawn().unwrap();
-        let mut server = Self { process, address: String::new(), log };
+        Self { process, address: String::new(), log }
+    }
+
+    pub fn start(command: Command) -> Self {
+        let mut server = Self::spawn(command);
         let url = regex::Regex::new(r#"listening.*://([\d.:]+)""#).unwrap();
         server.address = eventually("the server listens", || {
             assert!(server.process.try_wait().unwrap().is_none(), "the server ended:\n{}", server.log());

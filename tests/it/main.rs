@@ -2,8 +2,10 @@
 
 mod analysisql;
 mod demo;
+mod graphql;
 mod harness;
 mod init;
+mod jobs;
 mod log;
 mod prometheus;
 mod reports;
