@@ -57,7 +57,13 @@ impl Results {
         if found.meta.size != bytes {
             return Err(unavailable(format!("the result has {} bytes in place of {bytes}", found.meta.size)));
         }
-        Ok(found.into_stream().map_err(failure).boxed())
+        // A file that shrinks while it is read gives empty chunks for ever.
+        let is_file = matches!(self, Self::Folder(_));
+        let checked = move |chunk: object_store::Result<Bytes>| match chunk.map_err(failure)? {
+            chunk if is_file && chunk.is_empty() => Err(unavailable("the result ended early")),
+            chunk => Ok(chunk),
+        };
+        Ok(found.into_stream().map(checked).boxed())
     }
 
     pub async fn start_of(&self, file: &str, bytes: u64) -> Result<Bytes> {
