@@ -22,6 +22,7 @@ impl Check {
     pub async fn run(self) -> Result<ExitCode> {
         let connector = self.config.connector()?;
         crate::server::check(&connector.catalog().config)?;
+        crate::job::Jobs::open(connector.clone())?;
         let warnings = if self.connect { add_live_topics(&connector, None).await? } else { 0 };
         let catalog = connector.catalog();
         let mut first_fault = None;
