@@ -120,3 +120,23 @@ fn a_socket_lasts_only_as_long_as_its_key() {
     project.config(&config.replace("ops-key", "new-key"));
     assert_eq!((socket.receive(), silent.receive()), (json!(4403), json!(4403)));
 }
+
+#[test]
+fn sockets_and_their_operations_are_limited() {
+    let project = Project::sales();
+    project.config(&format!("{RAW}limits: {{ connections: 2 }}\njobs: {{ workers: false }}"));
+    let server = project.serve();
+    let job = &submit(&server, "", ENDLESS)["data"]["submitHiveQuery"];
+    let (mut socket, _second) = (Socket::open(&server, "").unwrap(), Socket::open(&server, "").unwrap());
+    assert_eq!(Socket::open(&server, "").err(), Some(429));
+    socket.send(json!({ "type": "connection_init" }));
+    assert_eq!(socket.receive()["type"], "connection_ack");
+    let query = "subscription ($jobId: ID!) { watchQuery(jobId: $jobId) { status } }";
+    for id in 1..=101 {
+        socket.send(
+            json!({ "type": "subscribe", "id": id.to_string(), "payload": { "query": query, "variables": job } }),
+        );
+        let answer = socket.receive().to_string();
+        assert!(answer.contains(if id <= 100 { "PENDING" } else { "may have 100 operations" }), "{answer}");
+    }
+}

@@ -172,3 +172,32 @@ fn the_command_line_submits_waits_lists_cancels_and_downloads() {
     assert_eq!(json(job(&["list"]))["jobs"].as_array().unwrap().len(), 4);
     assert_eq!(job(&["list", "--key", "wrong"]).err, "error: the key is not known\n");
 }
+
+#[test]
+fn check_names_a_fault_in_the_jobs_settings() {
+    let project = Project::sales();
+    for (jobs, cause) in [
+        ("lease: 999ms", "lease must be 1s or more"),
+        ("hive_source: main", "is no source with raw_sql: true"),
+        ("redis: 'http://:hunter2@127.0.0.1'", "jobs.redis must be like redis://"),
+    ] {
+        let ran = project.config(&format!("jobs: {{ {jobs} }}")).run(&["check"]);
+        assert!(ran.code != 0 && ran.err.contains(cause) && !ran.err.contains("hunter2"), "{ran:?}");
+    }
+    assert_eq!(project.config("jobs: { lease: 1s }").run(&["check"]).code, 0);
+}
+
+#[test]
+#[ignore = "needs Redis: scripts/with-stores"]
+fn on_shared_stores_a_purge_reaches_every_gateway() {
+    let project = Project::sales();
+    project.config("jobs: { redis: '${METRICGATE_TEST_REDIS}', workers: false }");
+    let gateways = [project.serve(), project.serve(), project.serve()];
+    let totals = || gateways.each_ref().map(|gateway| gateway.query(&revenue()).rows()[0][0].clone());
+    assert_eq!(totals(), [735; 3]);
+    project.sql("UPDATE sales SET amount = 2 * amount");
+    assert_eq!(totals(), [735; 3]);
+    let purge = gateways[0].send("POST", "/v1/cache/purge", &[], r#"{"topic": "sales"}"#);
+    assert_eq!(purge.status, 200, "{}", purge.text());
+    eventually("all have purged", || (totals() == [1470; 3]).then_some(()));
+}

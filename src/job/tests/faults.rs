@@ -155,6 +155,31 @@ async fn a_store_that_is_away_is_named_without_its_secrets() {
 }
 
 #[tokio::test]
+#[ignore = "needs Redis and S3: scripts/with-stores"]
+async fn on_shared_stores_a_bucket_that_is_lost_midway_fails_the_job_and_keeps_no_part() {
+    let (site, relay) = (Site::shared().await, tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap());
+    let mut s3 = site.stores["s3"].clone();
+    let server = s3["endpoint"].as_str().unwrap().replace("http://", "");
+    s3["endpoint"] = format!("http://{}", relay.local_addr().unwrap()).into();
+    let relaying = tokio::spawn(async move {
+        let mut connections = tokio::task::JoinSet::new();
+        while let Ok((mut near, _)) = relay.accept().await {
+            let mut far = tokio::net::TcpStream::connect(&server).await.unwrap();
+            connections.spawn(async move { tokio::io::copy_bidirectional(&mut near, &mut far).await });
+        }
+    });
+    let jobs = site.process(json!({ "s3": s3, "lease": "3s" }), json!({}));
+    let id = jobs.add(sql(&ENDLESS.replace("max(i)", "printf('%01000d', i)"))).await;
+    let _working = jobs.start();
+    // By then the bucket has taken some parts of 5 MB.
+    jobs.until(&id, |job| job.rows > 10_000).await;
+    relaying.abort();
+    let (attempts, cause) = jobs.failure(&id).await;
+    assert!(attempts == 1 && cause.starts_with("the result store failed: Connection refused"), "{cause}");
+    assert_eq!(site.plain().files(&id).await, 0);
+}
+
+#[tokio::test]
 async fn a_result_that_was_cut_on_disk_is_not_served() {
     let site = Site::local();
     let jobs = site.plain();
