@@ -19,6 +19,8 @@ T = TypeVar("T")
 
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = str(Path(os.environ.get("METRICGATE_BIN", ROOT / "target/debug/metricgate")).resolve())
+USER_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+CACHE = Path(os.environ.get("METRICGATE_CACHE") or USER_CACHE / "metricgate")
 SALES = 1000
 VIEW = {
     "topic": "sales",
