@@ -133,7 +133,18 @@ impl<N> FilterWriter<'_, N> {
             ways.push(Predicate::all(tests));
         }
         if !others.is_empty() {
-            ways.push(among(&subject.exact(self.dialect), &literals(&others)));
+            let mut tests = vec![among(&subject.exact(self.dialect), &literals(&others))];
+            // To MySQL, any word equals 0.
+            let is_loose =
+                subject.kind == DataType::Any && self.dialect.folds_text() && self.dialect.reads_text_as_number();
+            if is_loose && others.iter().any(|value| !matches!(value, Scalar::Text(_))) {
+                let as_text = |value: &&Scalar| match value {
+                    Scalar::Integer(_) | Scalar::Float(_) => self.dialect.text(&value.as_value().to_string()),
+                    _ => self.literal(value),
+                };
+                tests.push(among(&subject.sql, &others.iter().map(as_text).collect::<Vec<_>>()));
+            }
+            ways.push(Predicate::all(tests));
         }
         if values.contains(&Scalar::Null) {
             // NaN and infinity count as null.

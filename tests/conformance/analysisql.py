@@ -86,6 +86,7 @@ def require_answers(proxy: Proxy, server: Server) -> None:
     require_rows(found(QUERY | {"granularity": "2h", "groups": ["isp", "status"]}), hits(2 * HOUR, ["isp", "status"]))
     for where, keeps in FILTERS:
         require_rows(found(DAILY | {"where": where}), hits(DAY, [], keeps))
+    require_rows(found(QUERY | {"metric": "mart_hits", "where": test("eq", "isp", 0)}), [])
     cut = {"groups": ["status"], "having": test("lt", "hits", "20000"), "orders": order("hits", "desc"), "limit": 1}
     require_rows(found(QUERY | cut), hits(2 * DAY, ["status"], lambda fact: fact["status"] == 200))
     several = {"metric": None, "metrics": ["hits", "mart_hits", "per_second", "mean"], "groups": ["status"]}
