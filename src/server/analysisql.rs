@@ -20,6 +20,7 @@ use crate::connector::{Reservation, off_the_runtime};
 use crate::dsl::{Request, Syntax, parse_json};
 use crate::error::{Error, Result, unknown};
 use crate::format::RowForm;
+use crate::view::TIME_BUCKET;
 
 /// How much of a refused caller's request is read, to find its `sessionId`.
 const REFUSED_BYTES: usize = 16 << 10;
@@ -52,7 +53,8 @@ async fn respond(
     };
     let answer = async {
         let (call, form) = (call?, row_form(&uri)?);
-        let request = Request { session_id: Some(session_id.clone()), ..Request::read(&json?, syntax)? };
+        let request =
+            Request { session_id: Some(session_id.clone()), ..Request::read(&without_idle_orders(json?), syntax)? };
         let (answer, memory) = (call.answer(&request).await?, Reservation::default());
         memory.grow(encoded_size(&answer) + form.extra_bytes(&answer), catalog.limits())?;
         let body = off_the_runtime(answer.frame.len(), || form.answer(&session_id, &request.kind, &answer));
@@ -63,6 +65,16 @@ async fn respond(
         RowForm::refusal(&session_id, &trace.refuse(error)).into()
     });
     ([(CONTENT_TYPE, "application/json; charset=utf-8")], body).into_response()
+}
+
+/// Here every row has a `timeBucket`, so a client may sort by it even where it is the same in all.
+fn without_idle_orders(mut request: Json) -> Json {
+    if request["granularity"].is_null()
+        && let Some(Json::Array(orders)) = request.get_mut("orders")
+    {
+        orders.retain(|order| order["name"] != TIME_BUCKET);
+    }
+    request
 }
 
 fn row_form(uri: &Uri) -> Result<RowForm> {

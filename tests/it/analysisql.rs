@@ -34,7 +34,8 @@ fn rows_come_in_both_forms() {
     ]);
     assert_eq!(ask(&server, "", None, &daily), json!({ "sessionId": "s1", "code": 200, "msg": null, "rows": rows }));
 
-    let whole = revenue(json!({ "metric": "per_order", "groups": ["city"], "limit": 1 }));
+    let orders = json!([{ "name": "timeBucket", "sort": "asc" }]);
+    let whole = revenue(json!({ "metric": "per_order", "groups": ["city"], "orders": orders, "limit": 1 }));
     let columns = json!([
         { "name": "timeBucket", "type": "long", "value": 1_709_222_400_000_i64 },
         { "name": "city", "type": "string", "value": "Oslo" },
