@@ -67,8 +67,8 @@ fn topics_share_a_connection_but_never_a_file_or_an_alias() {
 
 #[test]
 fn settings_of_the_java_driver_are_dropped() {
-    let url = "jdbc:clickhouse://127.0.0.1:8123/cdn?socket_timeout=300000&max_threads=2";
+    let url = "jdbc:clickhouse://127.0.0.1:8123/cdn?socket_timeout=300000&compress=1";
     let views = views(&[("a", "", ["ClickHouse", url, SQL])]);
     let kept = views.sources[0].1.url.as_ref().unwrap().expose();
-    assert_eq!(kept, "jdbc:clickhouse://127.0.0.1:8123/cdn?max_threads=2");
+    assert_eq!(kept, "jdbc:clickhouse://127.0.0.1:8123/cdn?compress=1");
 }
