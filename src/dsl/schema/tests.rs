@@ -56,11 +56,9 @@ fn the_reader_takes_what_the_schema_offers_and_the_schema_offers_all_that_it_rea
             ["not both", " needs ", "end is required", "metric is required", "dimension is", "key \"dimen"];
         match Request::read(&request, SYNTAX).map_err(|error| error.to_string()) {
             Err(error) => assert!(between_keys.iter().any(|rule| error.contains(rule)), "{error} in {request}"),
-            Ok(_) => {
-                add_keys(&request, &mut keys);
-                types.insert(request["type"].as_str().unwrap().to_owned());
-            }
+            Ok(_) => types.extend(request["type"].as_str().map(str::to_owned)),
         }
+        add_keys(&request, &mut keys);
     }
     assert_eq!(types, TYPES.map(|(name, _)| name.to_owned()).into());
     let read = [&QueryRequest::KEYS[..], &ValuesRequest::KEYS, &Interval::KEYS, &TOP_KEYS, &ORDER_KEYS].concat();
