@@ -61,12 +61,14 @@ fn refused(error: Error) -> Response {
 
 async fn answer(call: Call, headers: HeaderMap, body: Body) -> Result<Json<BatchResponse>> {
     let json = parse_json(&call.read(body).await?, call.app.connector.catalog().syntax())?;
-    let unread = |_| Error::invalid(r#"a GraphQL request is like {"query": "…", "variables": {}}"#);
+    let batch: Option<BatchRequest> = serde_json::from_value(json).ok();
+    let batch = batch.filter(|batch| batch.iter().all(|request| !request.query.is_empty()));
+    let unread = || Error::invalid(r#"a GraphQL request is like {"query": "…", "variables": {}}"#);
     let execute = async |request| match prepare(request, call.clone(), &headers) {
         Ok(request) => SCHEMA.execute(request).await,
         Err(error) => refused(error),
     };
-    Ok(Json(match serde_json::from_value(json).map_err(unread)? {
+    Ok(Json(match batch.ok_or_else(unread)? {
         BatchRequest::Single(request) => execute(request).await.into(),
         BatchRequest::Batch(requests) if requests.len() > LARGEST_BATCH => {
             return Err(Error::invalid(format!("a batch may have {LARGEST_BATCH} operations")));
