@@ -159,7 +159,8 @@ impl Drop for Line<'_> {
         let (notes, context, elapsed) = (self.trace.notes(), self.trace.context.get(), self.began.elapsed());
         let rows_read = context.and_then(|context| context.usage().rows_read());
         self.app.metrics.count(&notes, self.status, elapsed, rows_read);
-        if self.status == 200 && matches!(self.uri.path(), "/healthz" | "/readyz") {
+        let is_routine = |path: &str| matches!(path, "/healthz" | "/readyz") || path.starts_with("/playground/");
+        if self.status == 200 && is_routine(self.uri.path()) {
             return;
         }
         // The query string is left out, as it can hold a signature.
