@@ -26,6 +26,7 @@ pub(super) struct Granule {
     outage: f64,
     /// Local days since 1970, at its middle.
     days: f64,
+    length: i64,
     random: fastrand::Rng,
 }
 
@@ -45,6 +46,7 @@ impl Granule {
             seconds: span.seconds() as f64 * weekend * (0.15 + 0.85 * busy),
             outage: (1.0 - recovered.powi(2)) * down.seconds() as f64 / span.seconds() as f64,
             days,
+            length: span.seconds(),
             random: fastrand::Rng::with_seed(SEED ^ span.start.unsigned_abs()),
         }
     }
@@ -57,6 +59,13 @@ impl Granule {
     /// A factor within `spread` of 1.
     pub fn noise(&mut self, spread: f64) -> f64 {
         1.0 + spread * (self.random.f64() - self.random.f64())
+    }
+
+    /// Most five minutes have no burst, and over a longer granule they even out.
+    pub fn bursts(&mut self) -> f64 {
+        const MEAN: f64 = 0.4;
+        let once = (self.noise(1.0).powi(7) / 14.0 - 0.2).max(0.0);
+        MEAN + (once - MEAN) / (self.length as f64 / 300.0).max(1.0).sqrt()
     }
 
     /// A factor near 1 that wanders over days, in its own way for each `phase`.

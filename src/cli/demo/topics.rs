@@ -47,9 +47,7 @@ fn cdn(granule: &mut Granule, emit: Emit<'_>) -> rusqlite::Result<()> {
                 let trouble = granule.trouble(isp) * exposure;
                 let asked = seconds * rate * share * (1.0 - 0.5 * trouble) * granule.noise(0.1);
                 let speed = speed * quality * reach * (1.0 - 0.75 * trouble) * granule.noise(0.1);
-                // Errors come in bursts, and most granules have none.
-                let bursts = (granule.noise(1.0).powi(7) / 14.0 - 0.2).max(0.0);
-                let failing = 0.002 * bursts + 0.2 * trouble * granule.noise(0.4);
+                let failing = 0.002 * granule.bursts() + 0.2 * trouble * granule.noise(0.4);
                 let missing = 0.01 * granule.noise(0.5);
                 for (status, share, size) in
                     [("200", 1.0 - failing - missing, size), ("404", missing, 600.0), ("502", failing, 300.0)]
