@@ -129,8 +129,11 @@ function shadeUncovered({ ctx, bbox, valToPos }, { uncovered }) {
 function markPartial({ ctx, bbox, valToPos, series }, { buckets, lines, meta }) {
   const partial = new Set(meta.partialBuckets);
   const places = [...buckets.keys()].filter((place) => partial.has(buckets[place].name));
-  const x = (/** @type {number} */ place) =>
-    valToPos(buckets[Math.max(0, Math.min(place, buckets.length - 1))].at, "x", true);
+  // Past either end it is a little further out, to cover the whole width of a steep line.
+  const x = (/** @type {number} */ place) => {
+    const within = Math.max(0, Math.min(place, buckets.length - 1));
+    return valToPos(buckets[within].at, "x", true) + (place - within) * 2 * uPlot.pxRatio;
+  };
   ctx.save();
   ctx.fillStyle = `${css("--card")}a6`;
   ctx.beginPath();
