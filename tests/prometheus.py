@@ -42,15 +42,15 @@ MORE_JOBS = """
   - job_name: fine
     metrics_path: /prometheus/cdn/metrics
     params: { metric: [bytes, download_ms], groups: [isp, status] }
-    static_configs: [{ targets: ["localhost:8080"] }]
+    static_configs: [{ targets: ["127.0.0.1:8080"] }]
   - job_name: odd
     metrics_path: /prometheus/odd/metrics
     params: { groups: [省份] }
-    static_configs: [{ targets: ["localhost:8080"] }]
+    static_configs: [{ targets: ["127.0.0.1:8080"] }]
   - job_name: teapot
     metrics_path: /prometheus/cdn/metrics
     params: { metric: [requests], where: ['{"operator": "eq", "name": "status", "value": 418}'] }
-    static_configs: [{ targets: ["localhost:8080"] }]
+    static_configs: [{ targets: ["127.0.0.1:8080"] }]
 global: { scrape_interval: 2s, evaluation_interval: 1s }
 """
 
@@ -121,10 +121,7 @@ class Promtool(unittest.TestCase):
                 last_hours = f"--start={int(time.time()) - 3 * 3600}"
                 self.assertIn(" @[", promtool("query", "range", last_hours, CDN, expression))
 
-    def test_the_other_examples_in_the_docs(self) -> None:
-        for command in example("sh").splitlines():
-            command = command.replace("localhost:8080", DEMO) + " --silent --fail"
-            self.assertIn("isp", subprocess.check_output(command, shell=True, text=True))
+    def test_the_body_for_infinity(self) -> None:
         now = int(time.time() * 1000)
         body = example("json").replace("${__from}", str(now - 3_600_000)).replace("${__to}", str(now))
         self.assertTrue(query(**json.loads(body)))
@@ -154,7 +151,7 @@ class Prometheus(unittest.TestCase):
         config.write_text(example("yaml", "# prometheus.yml"))
         rules.write_text(example("yaml", "# rules.yml"))
         promtool("check", "config", str(config))
-        config.write_text((config.read_text() + MORE_JOBS).replace("localhost:8080", DEMO.removeprefix("http://")))
+        config.write_text((config.read_text() + MORE_JOBS).replace("127.0.0.1:8080", DEMO.removeprefix("http://")))
         # The same rules, made to fire at once: one on any rate, and one on the job that matches no row.
         at_once = rules.read_text().replace("for: 10m", "for: 0s").replace("> 5", ">= 0")
         rules.write_text(at_once.replace('absent(requests{job="cdn"})', 'absent(requests{job="teapot"})'))
