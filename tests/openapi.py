@@ -53,7 +53,7 @@ EVERY_KEY = {
 
 VIEW = """
 topic: 7
-week_start: sunday
+weekStart: sunday
 dimensions: { isp: , status: { type: Integer, values: [200, "404"] }, share: { type: float, values: 0.5 } }
 metrics: { requests: { merge: SUM } }
 tables:
@@ -73,6 +73,16 @@ limits: { rows: 1_000, body: 4096, timeout: 30s }
 cache:
 auth: { keys: [{ name: a, key: "${KEY}", topics: cdn, attributes: { tenant: [1, 2] }, allow: [admin] }] }
 log: "${LOG}"
+"""
+
+SETTINGS = """
+# Every other check is on. No schema can say which names a topic has or which times are in order, so a 400 is no fault.
+checks.positive_data_acceptance.enabled = false
+
+# AnalysisQl's protocol tells of a bad request in the body of a 200.
+[[operations]]
+include-path = "/analysisql"
+checks.negative_data_rejection.enabled = false
 """
 
 
@@ -158,10 +168,10 @@ class Document(unittest.TestCase):
     def schemathesis(self, document: Any, *arguments: str) -> None:
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, "openapi.json").write_text(json.dumps(document))
+            Path(folder, "schemathesis.toml").write_text(SETTINGS)
             command = ["schemathesis", "run", "openapi.json", f"--url={DEMO}", "--seed=1", "--max-examples=15"]
-            # No schema can say which names a topic has or which times are in order, so a 400 is no fault.
-            checks = ["--checks=all", "--exclude-checks=positive_data_acceptance", "--suppress-health-check=all"]
-            ran = subprocess.run([*command, *checks, "--warnings=off", *arguments, *sys.argv[1:]], cwd=folder, check=False)
+            quiet = ["--suppress-health-check=all", "--warnings=off"]
+            ran = subprocess.run([*command, *quiet, *arguments, *sys.argv[1:]], cwd=folder, check=False)
             self.assertEqual(ran.returncode, 0)
 
     def test_every_route(self) -> None:

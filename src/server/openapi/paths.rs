@@ -53,11 +53,7 @@ fn queries() -> Vec<Operation> {
         in_url(explain("GET /v1/explain", "explainByUrl")),
         Operation::new("POST /analysisql", "analysisQl", "Answer a request as AnalysisQl's clients expect")
             .takes("query", optional("rows", "`typed` gives each row as a list of typed columns", text("typed")))
-            // Keys that it does not know are ignored, and a fault is told under a 200.
-            .body(
-                json!({ "anyOf": [named("Request"), { "description": "Anything else is judged in `code`" }] }),
-                example(),
-            )
+            .body(named("Request"), example())
             .gives_json("200", "The outcome, whose status is in `code`", outcome),
     ]
 }
