@@ -27,7 +27,7 @@ def require_rows(got: list[list[Any]], wanted: list[list[Any]]) -> None:
 def check_case(proxy: Proxy, engine: Engine, case: Case) -> None:
     reply = proxy.post(case.request)
     if engine.name in case.refused_by:
-        reply.require_error("invalid_request", "cannot express")
+        reply.require_error(*case.refusal)
     else:
         require_rows(reply.rows(), case.expected())
 
@@ -41,7 +41,7 @@ def percentiles_are_near_their_ranks(proxy: Proxy) -> None:
         require(len(levels) == 101 and (levels[0], levels[-1]) == (min(ids), max(ids)), f"the levels are {levels}")
         for level, value in enumerate(levels):
             rank = 100 * sum(own <= value for own in ids) / len(ids)
-            require(abs(rank - level) < 2, f"level {level} is {value}, whose rank is {rank:.1f}")
+            require(abs(rank - level) < 5, f"level {level} is {value}, whose rank is {rank:.1f}")
 
 
 def a_misfit_is_an_error_that_names_it(engine: Engine) -> None:

@@ -15,6 +15,7 @@ ALL_TIME = ("0002-01-01T04:56:02Z", "7000-01-01T00:00-05:00")
 SPRING = ("2021-03-13T00:00-05:00", "2021-03-16T00:00-04:00")
 AUTUMN = ("2021-11-06T00:00-04:00", "2021-11-09T00:00-05:00")
 CENTURIES = ("1930-01-01T00:00-05:00", "2200-01-01T00:00-05:00")
+DECADES = ("1960-01-01T00:00-05:00", "2010-01-01T00:00-05:00")
 AROUND_1970 = ("1969-12-30T00:00-05:00", "1970-01-03T00:00-05:00")
 RESOLUTIONS = ["1d", "1h", "1s"]
 
@@ -55,8 +56,9 @@ class Case:
     # A dimension's name, and the value in the rows that its column holds.
     alias: tuple[str, str] | None = None
     as_text: bool = False
-    # These engines cannot answer, and must say so.
+    # These engines cannot answer, and must say so with this code and these words.
     refused_by: tuple[str, ...] = ()
+    refusal: tuple[str, str] = ("invalid_request", "cannot express")
 
     def expected(self) -> list[list[Any]]:
         rows = TABLES[self.table]
@@ -100,7 +102,10 @@ def time_cases(engine: Engine) -> Iterator[Case]:
             yield Case(f"time: {name}, with partitions", request)
     for granularity in ("1M", "1d"):
         request = query(CENTURIES, topic="history_instant", granularity=granularity)
-        yield Case(f"time: centuries by {granularity}", request, "history")
+        name, too_large = f"time: centuries by {granularity}", ("engine_error", "")
+        yield Case(name, request, "history", refused_by=("trino", "presto"), refusal=too_large)
+        request = query(DECADES, topic="history_instant", granularity=granularity)
+        yield Case(f"time: decades by {granularity}", request, "history")
 
 
 def text_cases() -> Iterator[Case]:

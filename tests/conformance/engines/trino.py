@@ -84,20 +84,21 @@ class Presto(Server):
                 f"FROM {batch} CROSS JOIN UNNEST(split(text, '{ROW_END}')) AS lines (line))"
             )
 
-    def queries(self, words: str) -> list[Json]:
+    def queries(self, words: str, state: str) -> list[Json]:
         """The coordinator's own list, which costs no query."""
-        request = urllib.request.Request(f"http://{self.address}/v1/query", headers={"X-Trino-User": "metricgate"})
+        url = f"http://{self.address}/v1/query?state={state}"
+        request = urllib.request.Request(url, headers={"X-Trino-User": "metricgate"})
         with HTTP.open(request) as reply:
             return [query for query in json.load(reply) if words in query["query"]]
 
     def is_running_endless(self) -> bool:
-        return any(query["state"] not in ("FINISHED", "FAILED") for query in self.queries(ENDLESS))
+        return bool(self.queries(ENDLESS, "RUNNING"))
 
     def has_logged(self, request_id: str) -> bool:
-        return bool(self.queries(request_id))
+        return bool(self.queries(request_id, "FINISHED"))
 
     def rows_read(self, request_id: str, sql: str) -> int:
-        return sum(query["queryStats"]["rawInputPositions"] for query in self.queries(request_id))
+        return sum(query["queryStats"]["rawInputPositions"] for query in self.queries(request_id, "FINISHED"))
 
 
 class Trino(Presto):
