@@ -170,6 +170,7 @@ fn the_command_line_submits_waits_lists_cancels_and_downloads() {
     assert_eq!(job(&["result", &endless, "--output", "none.csv"]).err, "error: the job was cancelled\n");
     assert!(!project.path("none.csv").exists());
     assert_eq!(json(job(&["list"]))["jobs"].as_array().unwrap().len(), 4);
+    assert!(job(&["status", ".", "--wait"]).err.contains("the server's answer is not a job"));
     assert_eq!(job(&["list", "--key", "wrong"]).err, "error: the key is not known\n");
 }
 

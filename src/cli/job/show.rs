@@ -4,7 +4,7 @@ use std::io::IsTerminal;
 use std::process::ExitCode;
 
 use comfy_table::Table;
-use comfy_table::presets::UTF8_FULL_CONDENSED;
+use comfy_table::presets::NOTHING;
 use indicatif::{HumanBytes, HumanCount, MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Deserialize;
 use serde_json::Value;
@@ -15,7 +15,9 @@ use crate::error::{Code, Error, Result};
 use crate::job::{Job, Status};
 
 pub(super) fn read(json: &Value) -> Result<Job> {
-    Job::deserialize(json).map_err(|error| Error::invalid(format!("the server's answer is not a job: {error}")))
+    let unfit = |cause: &dyn std::fmt::Display| Error::invalid(format!("the server's answer is not a job: {cause}"));
+    let job = Job::deserialize(json).map_err(|error| unfit(&error))?;
+    if job.job_id.is_empty() { Err(unfit(&"it has no jobId")) } else { Ok(job) }
 }
 
 /// Prints the warnings, and fails if the job did.
@@ -34,10 +36,10 @@ pub(super) fn outcome(json: &Value) -> Result<ExitCode> {
 }
 
 pub(super) fn job(json: &Value) -> Result<ExitCode> {
+    let job = read(json)?;
     if !std::io::stdout().is_terminal() {
         return print(format!("{json}\n"));
     }
-    let job = read(json)?;
     let facts = [
         ("job", Some(job.job_id.clone())),
         ("status", Some(summary(&job))),
@@ -60,14 +62,16 @@ pub(super) fn list(page: &Value) -> Result<ExitCode> {
         return print(format!("{page}\n"));
     }
     let mut table = Table::new();
-    table.load_style(UTF8_FULL_CONDENSED).set_header(["job", "created", "of", "status"]);
+    table.load_style(NOTHING).set_header(["job", "created (UTC)", "status", "of"]);
     for job in page["jobs"].as_array().into_iter().flatten().map(read) {
         let job = job?;
         let subject = job.topic.clone().unwrap_or_else(|| format!("SQL on {}", job.sources.join(", ")));
-        table.add_row([&job.job_id, &job.created_at, &subject, &summary(&job)].map(|text| plain(text)));
+        // To the minute, so that a row fits in 80 columns.
+        let created = format!("{:.16}", job.created_at.replace('T', " "));
+        table.add_row([&job.job_id, &created, job.status.as_str(), &subject].map(plain));
     }
     let more = if page["nextCursor"].is_null() { "" } else { "There are older ones: raise --limit.\n" };
-    print(format!("{table}\n{more}"))
+    print(format!("{}\n{more}", table.trim_fmt()))
 }
 
 fn warnings(job: &Job) -> impl Iterator<Item = String> {
