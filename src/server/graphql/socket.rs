@@ -2,7 +2,6 @@
 //!
 //! A socket can outlive a key or a token, so the caller is checked for each operation, each answer and each ping.
 
-use std::pin::pin;
 use std::sync::{Arc, LazyLock, OnceLock};
 
 use async_graphql::http::{ALL_WEBSOCKET_PROTOCOLS, WebSocketProtocols, WsMessage};
@@ -11,7 +10,7 @@ use axum::extract::State;
 use axum::extract::ws::{CloseFrame, Message, WebSocket, WebSocketUpgrade, close_code};
 use axum::http::HeaderMap;
 use axum::http::header::AUTHORIZATION;
-use futures_util::stream::BoxStream;
+use futures_util::stream::{BoxStream, SplitStream};
 use futures_util::{SinkExt, StreamExt, future};
 use serde_json::Value;
 use tokio::sync::Semaphore;
@@ -65,8 +64,13 @@ pub(super) async fn open(
 }
 
 impl Socket {
-    async fn converse(self, stream: WebSocket, protocol: WebSocketProtocols, mut headers: HeaderMap) {
-        let (mut sink, stream) = stream.split();
+    /// Boxed, as the full type crashes rustc's incremental builds when an async function holds it.
+    fn replies(
+        &self,
+        stream: SplitStream<WebSocket>,
+        protocol: WebSocketProtocols,
+        mut headers: HeaderMap,
+    ) -> BoxStream<'static, WsMessage> {
         let messages = stream.take_while(|message| future::ready(message.is_ok())).filter_map(|message| {
             future::ready(
                 message.ok().filter(|it| matches!(it, Message::Text(_) | Message::Binary(_))).map(Message::into_data),
@@ -80,8 +84,14 @@ impl Socket {
             socket.headers.get_or_init(|| headers);
             socket.check_caller().await.map(|()| Data::default()).map_err(|error| with_code(&error.redacted()))
         };
-        let answers = async_graphql::http::WebSocket::new(self.clone(), messages, protocol);
-        let mut answers = pin!(answers.on_connection_init(initialize));
+        async_graphql::http::WebSocket::new(self.clone(), messages.boxed(), protocol)
+            .on_connection_init(initialize)
+            .boxed()
+    }
+
+    async fn converse(self, stream: WebSocket, protocol: WebSocketProtocols, headers: HeaderMap) {
+        let (mut sink, stream) = stream.split();
+        let mut answers = self.replies(stream, protocol, headers);
         // Pings keep a load balancer from closing the socket of a job that shows no progress.
         let period = self.app.connector.catalog().limits().client_timeout.0.max(std::time::Duration::from_secs(1));
         let mut pings = tokio::time::interval_at(tokio::time::Instant::now() + period, period);
