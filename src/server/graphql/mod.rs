@@ -61,8 +61,10 @@ fn refused(error: Error) -> Response {
 
 async fn answer(call: Call, headers: HeaderMap, body: Body) -> Result<Json<BatchResponse>> {
     let json = parse_json(&call.read(body).await?, call.app.connector.catalog().syntax())?;
-    let batch: Option<BatchRequest> = serde_json::from_value(json).ok();
-    let batch = batch.filter(|batch| batch.iter().all(|request| !request.query.is_empty()));
+    let operations = json.as_array().map_or(std::slice::from_ref(&json), Vec::as_slice);
+    // Serde would take a list for an object, and a missing query for an empty one.
+    let has_queries = operations.iter().all(|operation| operation["query"].is_string());
+    let batch: Option<BatchRequest> = serde_json::from_value(json).ok().filter(|_| has_queries);
     let unread = || Error::invalid(r#"a GraphQL request is like {"query": "…", "variables": {}}"#);
     let execute = async |request| match prepare(request, call.clone(), &headers) {
         Ok(request) => SCHEMA.execute(request).await,
