@@ -20,6 +20,8 @@ mod query;
 mod read;
 mod scope;
 mod steps;
+#[cfg(test)]
+mod tests;
 mod topic;
 mod trial;
 mod values;
