@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 const SOURCES: &str = "sources:\n  main: { engine: sqlite, path: data.sqlite }\n";
@@ -35,6 +35,14 @@ tables:
     dimensions: [customer, city]
     metrics: { orders: count(*), revenue: sum(amount) }
 ";
+
+/// A query for the revenue of March 2024, with `more` keys, or others in their place.
+pub fn march(more: Value) -> Value {
+    let interval = json!({ "start": "2024-03-01", "end": "2024-03-31" });
+    let mut query = json!({ "type": "query", "topic": "sales", "interval": interval, "metrics": ["revenue"] });
+    query.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    query
+}
 
 pub struct Project(TempDir);
 
@@ -87,7 +95,13 @@ impl Project {
 
     /// The project must outlive its server.
     pub fn serve(&self) -> Server {
-        Server::start(self.command(&["serve", "--listen", "127.0.0.1:0"]))
+        self.serve_with(("RUST_LOG", "info"))
+    }
+
+    pub fn serve_with(&self, (variable, value): (&str, &str)) -> Server {
+        let mut command = self.command(&["serve", "--listen", "127.0.0.1:0"]);
+        command.env(variable, value);
+        Server::start(command)
     }
 }
 
@@ -141,6 +155,12 @@ impl Server {
 
     pub fn get(&self, path: &str) -> Reply {
         self.send("GET", path, &[], "")
+    }
+
+    /// One of the server's own metrics, by its name and labels. One that is absent is 0.
+    pub fn metric(&self, name: &str) -> u64 {
+        let (text, prefix) = (self.get("/metrics").text(), format!("metricgate_{name} "));
+        text.lines().find_map(|line| line.strip_prefix(&prefix)).map_or(0, |value| value.parse().unwrap())
     }
 
     pub fn query(&self, request: &Value) -> Reply {

@@ -35,7 +35,8 @@ async fn each_answer_is_brute_force_or_names_the_missing_time() {
             match answer {
                 Err(error) => assert!(error.code() == Code::NoTable && fit.is_empty(), "{error}\n{case}"),
                 Ok(answer) if ends_in_the_running_granule(&world, &query, &answer) => {
-                    let is_exact = |table: &&Table| table.granularity == "1s" && world.held(table) == (0..world.now + 1);
+                    let is_exact =
+                        |table: &&Table| table.granularity == "1s" && world.held(table) == (0..world.now + 1);
                     assert!(!fit.iter().any(is_exact), "{case}");
                 }
                 Ok(answer) => {

@@ -1,0 +1,255 @@
+//! Keys, tokens, permissions, other sites' pages, TLS and secrets.
+
+use std::net::{TcpListener, TcpStream};
+use std::process::Command;
+use std::sync::Arc;
+
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use jsonwebtoken::{Algorithm, EncodingKey, Header};
+use rustls::pki_types::{CertificateDer, pem::PemObject};
+use serde_json::{Value, json};
+
+use crate::harness::{Project, Reply, SALES_VIEW, Server, eventually, march};
+
+/// The second key is `hashed-key`.
+const KEYS: &str = "auth:
+  keys:
+    - { name: plain, key: plain-key }
+    - { name: hashed, key: 'sha256:a4ae87b73fa5645e6aee415a6f72be4dcbd99d057a7b40cb1b867c181d179260', topics: [other] }
+    - { name: ops, key: ops-key, allow: [admin] }
+    - { name: paced, key: paced-key, rate: 0.01 }";
+
+fn send(server: &Server, key: &str, method: &str, path: &str, body: &Value) -> Reply {
+    server.send(method, path, &[("Authorization", &format!("Bearer {key}"))], &body.to_string())
+}
+
+fn query(server: &Server, key: &str) -> Reply {
+    send(server, key, "POST", "/v1/query", &march(json!({})))
+}
+
+#[test]
+fn every_route_in_the_api_document_needs_a_key_but_for_those_with_no_data() {
+    let project = Project::sales();
+    let server = project.config(KEYS).serve();
+    let mut open = Vec::new();
+    for (path, operations) in server.get("/openapi.json").json()["paths"].as_object().unwrap() {
+        for method in operations.as_object().unwrap().keys() {
+            let reply = server.send(
+                &method.to_uppercase(),
+                &path.replace("{topic}", "sales").replace(['{', '}'], ""),
+                &[],
+                "{}",
+            );
+            if reply.status != 401 {
+                open.push(path.clone());
+            }
+        }
+    }
+    open.sort();
+    assert_eq!(open, ["/healthz", "/readyz"]);
+}
+
+#[test]
+fn a_key_has_its_own_topics_permissions_and_rate() {
+    let project = Project::sales();
+    let server = project.config(KEYS).serve();
+    assert_eq!(query(&server, "plain-key").rows(), json!([[735]]));
+    for wrong in
+        ["plain-ke", "plain-key2", "", "sha256:a4ae87b73fa5645e6aee415a6f72be4dcbd99d057a7b40cb1b867c181d179260"]
+    {
+        let reply = query(&server, wrong);
+        assert_eq!((reply.status, reply.header("www-authenticate")), (401, Some("Bearer")));
+    }
+    assert_eq!(query(&server, "hashed-key").problem(), (403, "forbidden".into()));
+    assert_eq!(send(&server, "hashed-key", "POST", "/v1/query", &json!({ "type": "getTopics" })).rows(), json!([]));
+    let misspelt = send(&server, "hashed-key", "POST", "/v1/query", &march(json!({ "topic": "salse" })));
+    assert!(!misspelt.text().contains("sales"), "{}", misspelt.text());
+
+    for (method, path) in [("POST", "/v1/reload"), ("POST", "/v1/cache/purge"), ("GET", "/metrics")] {
+        assert_eq!(["plain-key", "ops-key"].map(|key| send(&server, key, method, path, &json!({})).status), [403, 200]);
+    }
+    assert_eq!([(); 2].map(|()| query(&server, "paced-key").status), [200, 429]);
+
+    project.config(&KEYS.replace("plain-key", "new-key"));
+    eventually("the old key is withdrawn", || (query(&server, "plain-key").status == 401).then_some(()));
+}
+
+#[test]
+fn sql_and_engine_messages_go_to_those_who_may_see_them_and_to_the_log() {
+    let project = Project::sales();
+    let server = project.config(KEYS).sql("ALTER TABLE sales RENAME amount TO other").serve();
+    let asked = [
+        ("/v1/query", march(json!({}))),
+        ("/v1/explain", march(json!({}))),
+        ("/v1/query", json!({ "type": "getMetrics", "topic": "sales" })),
+    ];
+    for (path, request) in asked {
+        let shows =
+            ["ops-key", "plain-key"].map(|key| send(&server, key, "POST", path, &request).text().contains("amount"));
+        assert_eq!(shows, [true, false], "{path} {request}");
+    }
+    assert!(
+        server.log().lines().any(|line| line.contains(r#"caller="plain""#) && line.contains("no such column: amount"))
+    );
+}
+
+fn claims(more: Value) -> Value {
+    let mut claims =
+        json!({ "iss": "issuer", "aud": "metrics", "exp": 4_102_444_800_u64, "sub": "a", "customer": "acme" });
+    claims.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    claims.as_object_mut().unwrap().retain(|_, value| !value.is_null());
+    claims
+}
+
+fn restricted(jwt: &str) -> Project {
+    let project = Project::sales();
+    project.write("views/sales.yaml", format!("{SALES_VIEW}restrict: {{ customer: customer }}"));
+    project.config(&format!("auth: {{ jwt: {{ {jwt}, issuer: issuer, audience: metrics }} }}"));
+    project
+}
+
+fn signed_with(secret: &[u8], claims: &Value) -> String {
+    jsonwebtoken::encode(&Header::new(Algorithm::HS256), claims, &EncodingKey::from_secret(secret).unwrap()).unwrap()
+}
+
+#[test]
+fn a_token_is_checked_and_its_claims_are_attributes() {
+    const SECRET: &str = "a-secret-of-thirty-two-characters";
+    let project = restricted(&format!("secret: {SECRET}"));
+    let server = project.serve();
+    let ask = |more| query(&server, &signed_with(SECRET.as_bytes(), &claims(more)));
+    assert_eq!(ask(json!({})).rows(), json!([[35]]));
+    assert_eq!(ask(json!({ "customer": ["acme", "bolt"] })).rows(), json!([[735]]));
+    for more in [json!({ "customer": null }), json!({ "customer": [] }), json!({ "topics": ["other"] })] {
+        assert_eq!(ask(more).status, 403);
+    }
+    assert_eq!(ask(json!({ "customer": null, "allow": "unrestricted" })).status, 403);
+    for (claim, value) in [("iss", json!("another")), ("aud", json!("another")), ("exp", json!(1_700_000_000))] {
+        assert_eq!([value, Value::Null].map(|value| ask(json!({ claim: value })).status), [401; 2], "{claim}");
+    }
+    assert_eq!(query(&server, &signed_with(SECRET.to_uppercase().as_bytes(), &claims(json!({})))).status, 401);
+    assert_eq!(query(&server, &format!("{}.", unsigned(json!({ "alg": "none" })))).status, 401);
+}
+
+fn unsigned(header: Value) -> String {
+    [header, claims(json!({}))].map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string())).join(".")
+}
+
+#[test]
+fn a_token_is_checked_against_the_issuers_published_keys() {
+    use aws_lc_rs::signature::{Ed25519KeyPair, KeyPair};
+    let [own, stranger] = [1, 2].map(|seed| Ed25519KeyPair::from_seed_unchecked(&[seed; 32]).unwrap());
+    let key =
+        json!({ "kty": "OKP", "crv": "Ed25519", "kid": "k", "x": BASE64_URL_SAFE_NO_PAD.encode(own.public_key()) });
+    let project = restricted("jwks: keys.json");
+    let server = project.write("keys.json", json!({ "keys": [key] }).to_string()).serve();
+    let text = unsigned(json!({ "alg": "EdDSA", "kid": "k" }));
+    let token = |pair: &Ed25519KeyPair| format!("{text}.{}", BASE64_URL_SAFE_NO_PAD.encode(pair.sign(text.as_bytes())));
+    assert_eq!(query(&server, &token(&own)).rows(), json!([[35]]));
+    assert_eq!(query(&server, &token(&stranger)).status, 401);
+    assert_eq!(query(&server, &signed_with(own.public_key().as_ref(), &claims(json!({})))).status, 401);
+}
+
+#[test]
+fn an_open_server_refuses_other_sites_pages_until_they_are_listed() {
+    let project = Project::sales();
+    let server = project.config("cors: { origins: ['https://listed.example'] }").serve();
+    let (own, request) = (format!("http://{}", server.address), march(json!({})).to_string());
+    let cases: [(&[_], _); 7] = [
+        (&[("Origin", &*own), ("Sec-Fetch-Site", "same-origin")], true),
+        (&[("Origin", "https://listed.example"), ("Sec-Fetch-Site", "cross-site")], true),
+        (&[("Origin", "https://other.example")], false),
+        (&[("Origin", "null")], false),
+        (&[("Sec-Fetch-Site", "cross-site")], false),
+        (&[("Origin", "http://127.0.0.1:1"), ("Sec-Fetch-Site", "same-site")], false),
+        (
+            &[("Host", "rebound.example"), ("Origin", "http://rebound.example"), ("Sec-Fetch-Site", "same-origin")],
+            false,
+        ),
+    ];
+    for (headers, is_admitted) in cases {
+        for path in ["/v1/query", "/v1/jobs"] {
+            let reply = server.send("POST", path, headers, &request);
+            assert_eq!(reply.status != 403, is_admitted, "{path} {headers:?}");
+            assert_eq!(reply.header("access-control-allow-origin").is_some(), headers[0].1.contains("listed"));
+        }
+    }
+}
+
+#[test]
+fn with_no_auth_an_address_beyond_loopback_is_refused() {
+    let ran = Project::sales().config("listen: 0.0.0.0:8080").run(&["check"]);
+    assert!(ran.code == 1 && ran.err.contains("add `auth` to the config, or `public: true`"), "{ran:?}");
+    assert_eq!(Project::sales().config("listen: 0.0.0.0:8080\npublic: true").run(&["check"]).code, 0);
+}
+
+#[test]
+#[ignore = "needs openssl"]
+fn tls_is_served() {
+    let project = Project::sales();
+    let make = "req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=localhost \
+                -addext subjectAltName=DNS:localhost -addext basicConstraints=CA:FALSE";
+    assert!(
+        Command::new("openssl")
+            .args(make.split_whitespace())
+            .current_dir(project.path(""))
+            .output()
+            .unwrap()
+            .status
+            .success()
+    );
+    let server = project.config("tls: { cert: cert.pem, key: key.pem }").serve();
+    let mut roots = rustls::RootCertStore::empty();
+    roots.add(CertificateDer::from_pem_file(project.path("cert.pem")).unwrap()).unwrap();
+    let config = rustls::ClientConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()));
+    let config =
+        config.with_safe_default_protocol_versions().unwrap().with_root_certificates(roots).with_no_client_auth();
+    let client = rustls::ClientConnection::new(Arc::new(config), "localhost".try_into().unwrap()).unwrap();
+    let mut stream = rustls::StreamOwned::new(client, TcpStream::connect(&server.address).unwrap());
+    std::io::Write::write_all(&mut stream, b"GET /healthz HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n")
+        .unwrap();
+    assert_eq!(Reply::read(stream).json(), json!({ "status": "ok" }));
+}
+
+#[test]
+fn no_secret_reaches_a_log_an_error_a_plan_or_a_metric() {
+    let project = Project::sales();
+    let closed = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let sources = [
+        format!("engine: clickhouse, url: 'http://reader:SECRET@{closed}'"),
+        format!("engine: clickhouse, url: 'jdbc:clickhouse://{closed}/db?password=SECRET'"),
+        format!("engine: mysql, url: 'mysql://reader:SECRET@{closed}/db'"),
+        format!("engine: trino, url: 'https://{closed}', user: reader, token: SECRET"),
+        format!("engine: presto, url: 'https://{closed}', user: reader, password: SECRET"),
+        format!("engine: hive, url: 'jdbc:hive2://{closed}/db;user=reader;password=SECRET'"),
+    ];
+    let mut config = String::new();
+    for (place, source) in sources.iter().enumerate() {
+        config += &format!("  s{place}: {{ {source}, connect_timeout: 1s }}\n");
+        let view = SALES_VIEW.replace("topic: sales", &format!("topic: t{place}"));
+        project.write(&format!("views/t{place}.yaml"), view.replace("source: main", &format!("source: s{place}")));
+    }
+    config += "auth: { keys: [{ name: ops, key: SECRET-key, allow: [admin, sql] }] }";
+    let server = project.config(&config).serve_with(("RUST_LOG", "trace"));
+    let mut seen = query(&server, "SECRET-wrong").text();
+    for topic in (0..sources.len()).map(|place| march(json!({ "topic": format!("t{place}") }))) {
+        let [failed, plan] = ["/v1/query", "/v1/explain"].map(|path| send(&server, "SECRET-key", "POST", path, &topic));
+        assert_eq!((failed.status, plan.status), (503, 200), "{}", failed.text());
+        seen += &(failed.text() + &plan.text());
+    }
+    seen += &send(&server, "SECRET-key", "GET", "/metrics", &json!({})).text();
+    let broken = [
+        ("://reader:SECRET", "://reader:SECRET/"),
+        ("token: SECRET", "token: [SECRET]"),
+        ("key: SECRET-key,", "key: \"SECRET-key"),
+        ("password: SECRET", "password SECRET"),
+    ];
+    for (right, wrong) in broken {
+        let ran = project.config(&config.replace(right, wrong)).run(&["check"]);
+        assert_eq!(ran.code, 1, "{wrong}");
+        seen += &ran.err;
+    }
+    let leaks: Vec<String> =
+        (seen + &server.log()).lines().filter(|line| line.contains("SECRET")).map(Into::into).collect();
+    assert_eq!(leaks, [""; 0]);
+}

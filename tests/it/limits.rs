@@ -1,0 +1,107 @@
+//! Each limit lets its value pass, and refuses one more by name.
+
+use std::io::{Read, Write};
+use std::net::TcpStream;
+
+use serde_json::{Value, json};
+
+use crate::harness::{Project, Reply, SALES_VIEW, Server, march};
+
+#[track_caller]
+fn assert_refused(reply: &Reply, status: u16, setting: &str) {
+    assert_eq!(reply.problem(), (status, "limit_exceeded".into()), "{}", reply.text());
+    assert!(reply.text().contains(&format!("limits.{setting}")), "{}", reply.text());
+}
+
+/// The server cannot map more than this many kilobytes of data, so a refusal that comes after the allocation ends it.
+fn capped(project: &Project) -> Server {
+    let mut command = std::process::Command::new("sh");
+    let script = "ulimit -d 1500000; exec \"$0\" serve --listen 127.0.0.1:0";
+    command.args(["-c", script, env!("CARGO_BIN_EXE_metricgate")]).current_dir(project.path("")).env_remove("RUST_LOG");
+    Server::start(command)
+}
+
+#[test]
+fn the_default_limits_on_a_request() {
+    let project = Project::sales();
+    let server = capped(&project);
+    let padded = |bytes: usize| {
+        let request = march(json!({})).to_string();
+        server.send("POST", "/v1/query", &[], &(" ".repeat(bytes - request.len()) + &request))
+    };
+    assert_eq!(padded(1 << 20).rows(), json!([[735]]));
+    assert_refused(&padded((1 << 20) + 1), 413, "body");
+
+    let oslo = json!({ "operator": "eq", "name": "city", "value": "Oslo" });
+    let nested = |depth| (1..depth).fold(oslo.clone(), |inner, _| json!({ "operator": "and", "filters": [inner] }));
+    assert_eq!(server.query(&march(json!({ "where": nested(32) }))).rows(), json!([[310]]));
+    assert_refused(&server.query(&march(json!({ "where": nested(33) }))), 422, "filter_depth");
+    assert_refused(&server.send("POST", "/v1/query", &[], &"[".repeat(500_000)), 422, "filter_depth");
+
+    let cities = |count: usize| (1..count).map(|number| format!("c{number}")).chain(["Oslo".into()]);
+    let listed =
+        |count| json!({ "where": { "operator": "in", "name": "city", "values": cities(count).collect::<Value>() } });
+    assert_eq!(server.query(&march(listed(50_000))).rows(), json!([[310]]));
+    assert_refused(&server.query(&march(listed(50_001))), 422, "filter_values");
+
+    let equals = cities(15_000).map(|city| json!({ "operator": "eq", "name": "city", "value": city }));
+    let any = json!({ "where": { "operator": "or", "filters": equals.collect::<Value>() } });
+    assert_eq!(server.query(&march(any)).rows(), json!([[310]]));
+}
+
+#[test]
+fn buckets_are_counted_before_fill_and_window_make_them() {
+    let project = Project::sales();
+    let server = capped(&project);
+    let seconds = |count: i64, more: Value| {
+        let mut request = march(more);
+        request["interval"] = json!({ "start": 1_709_251_200, "until": 1_709_251_200 + count });
+        request["granularity"] = json!("1s");
+        server.query(&request)
+    };
+    assert_eq!(seconds(1_000_000, json!({})).rows().as_array().unwrap().len(), 5);
+    assert_refused(&seconds(1_000_001, json!({})), 422, "buckets");
+    assert_refused(&seconds(1_000_000, json!({ "groups": ["city"], "fill": "zero" })), 422, "rows");
+    assert_refused(&seconds(1_000_000, json!({ "groups": ["city"], "window": "cumulative" })), 422, "rows");
+    assert_refused(&seconds(10, json!({ "window": { "rolling": 1_000_000 } })), 422, "buckets");
+}
+
+#[test]
+fn the_limits_on_an_answer() {
+    let project = Project::sales();
+    let (four_rows, cut) = (
+        json!({ "groups": ["city"] }),
+        json!({ "groups": ["city"], "metrics": ["per_order"], "limit": 1, "orders": [{ "name": "per_order" }] }),
+    );
+    for (setting, request) in [("rows", four_rows), ("fetched_rows", cut)] {
+        let ask =
+            |most| project.config(&format!("limits: {{ {setting}: {most} }}")).serve().query(&march(request.clone()));
+        assert_eq!(ask(4).status, 200);
+        assert_refused(&ask(3), 422, setting);
+    }
+    let server = project.config("limits: { memory: 100KB }").serve();
+    assert_eq!(server.query(&march(json!({ "granularity": "1d", "fill": "zero" }))).status, 200);
+    assert_refused(&server.query(&march(json!({ "granularity": "1m", "fill": "zero" }))), 422, "memory");
+    assert_eq!(server.metric("in_flight_bytes"), 0);
+}
+
+#[test]
+fn an_endless_result_is_refused_while_it_arrives() {
+    let project = Project::sales();
+    let rows = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT 0, 'c' || i, i FROM n WHERE 1 OR EXISTS (SELECT 1 FROM sales WHERE $WHERE)";
+    let view = SALES_VIEW.replace("sum(amount)", "{ template: endless.sql }");
+    project
+        .write("views/sales.yaml", view)
+        .write("sql-templates/endless.sql", format!("{rows} -- $COLUMNS $METRIC $GROUPS"));
+    assert_refused(&capped(&project).query(&march(json!({ "groups": ["city"] }))), 422, "rows");
+}
+
+#[test]
+fn a_client_that_is_idle_or_slow_is_let_go() {
+    let project = Project::sales();
+    let server = project.config("limits: { client_timeout: 1s }").serve();
+    let [mut idle, mut slow] = [(); 2].map(|()| TcpStream::connect(&server.address).unwrap());
+    slow.write_all(b"POST /v1/query HTTP/1.1\r\nHost: localhost\r\nContent-Length: 100\r\n\r\n{").unwrap();
+    assert_refused(&Reply::read(slow), 408, "client_timeout");
+    idle.read_to_end(&mut Vec::new()).unwrap();
+}
