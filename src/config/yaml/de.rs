@@ -80,7 +80,13 @@ impl de::Error for Failure {
     }
 
     fn unknown_field(key: &str, keys: &'static [&'static str]) -> Self {
-        Self::custom(unknown("key", key, keys.iter().copied()))
+        // With no `: ` after it, a key runs on into its value, which may be a secret.
+        match key.split_once([':', '=', ' ', '：']) {
+            Some((word, _)) if keys.contains(&word) => {
+                Self::custom(format!("write `{word}: `, with a colon and a space"))
+            }
+            split => Self::custom(unknown("key", split.map_or(key, |(word, _)| word), keys.iter().copied())),
+        }
     }
 
     fn unknown_variant(word: &str, words: &'static [&'static str]) -> Self {
