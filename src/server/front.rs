@@ -12,6 +12,7 @@ use axum::http::{HeaderName, HeaderValue, Method, Request, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use futures_util::FutureExt;
 use hyper::body::Incoming;
+use tokio_util::sync::CancellationToken;
 use tower::{Layer, ServiceExt};
 use tower_http::CompressionLevel;
 use tower_http::compression::predicate::{NotForContentType, Predicate, SizeAbove};
@@ -96,14 +97,18 @@ impl Front {
         Self { routes: origin::cors(app.clone()).layer(compression.layer(routes)), app }
     }
 
-    pub async fn respond(&self, mut request: Request<Incoming>) -> Response {
+    pub async fn respond(&self, mut request: Request<Incoming>, too_late: &CancellationToken) -> Response {
         let trace = Arc::new(Trace { id: Context::new_id(), ..Trace::default() });
         request.extensions_mut().insert(trace.clone());
         let (method, uri) = (request.method().clone(), request.uri().clone());
         let mut line = Line { app: &self.app, trace, method, uri, status: CLIENT_LEFT, began: Instant::now() };
-        let response = match AssertUnwindSafe(self.routes.clone().oneshot(request)).catch_unwind().await {
-            Ok(Ok(response)) => response.map(Body::new),
-            Err(_) => Error::internal("the request met a bug; the log has more").into_response(),
+        let work = AssertUnwindSafe(self.routes.clone().oneshot(request)).catch_unwind();
+        let response = match too_late.run_until_cancelled(work).await {
+            Some(Ok(Ok(response))) => response.map(Body::new),
+            Some(Err(_)) => Error::internal("the request met a bug; the log has more").into_response(),
+            None => {
+                Error::new(Code::Overloaded, "the server is stopping; send it again").with_status(503).into_response()
+            }
         };
         let mut response =
             if response.status().as_u16() < 400 { response } else { as_problem(response, &line.trace).await };

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use arc_swap::ArcSwap;
+use futures_util::FutureExt;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -18,6 +19,7 @@ use tokio::net::{TcpListener, TcpSocket, TcpStream, lookup_host};
 use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
+use tokio_util::sync::CancellationToken;
 
 use super::front::Front;
 use super::stall::StallLimit;
@@ -31,6 +33,8 @@ use crate::job::Jobs;
 const DEFAULT_ADDRESS: &str = "127.0.0.1:8080";
 /// How long running requests may go on after the shutdown begins. Then they are cancelled.
 const GRACE: Duration = Duration::from_secs(10);
+/// How long it may then take to tell their clients.
+const LAST_WORD: Duration = Duration::from_secs(1);
 
 pub(crate) struct Server {
     pub app: Arc<App>,
@@ -162,15 +166,16 @@ async fn connect(stream: TcpStream, tls: Option<TlsAcceptor>, front: Arc<Front>)
 async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static, patience: Duration, front: Arc<Front>) {
     // A token of its own, so that connections do not contend for one lock at every poll.
     let stopping = front.app.stopping.child_token();
-    let service = service_fn(move |request| {
-        let front = front.clone();
-        async move { Ok::<_, Infallible>(front.respond(request).await) }
-    });
+    let too_late = CancellationToken::new();
+    let service = service_fn(|request| front.respond(request, &too_late).map(Ok::<_, Infallible>));
     let mut builder = http1::Builder::new();
     builder.timer(TokioTimer::new()).header_read_timeout(patience);
     let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service).with_upgrades());
     if stopping.run_until_cancelled(connection.as_mut()).await.is_none() {
         connection.as_mut().graceful_shutdown();
-        drop(timeout(GRACE, connection).await);
+        if timeout(GRACE, connection.as_mut()).await.is_err() {
+            too_late.cancel();
+            drop(timeout(LAST_WORD, connection).await);
+        }
     }
 }

@@ -155,8 +155,9 @@ fn sigterm_lets_a_running_request_finish() {
 fn sigterm_cancels_a_request_that_will_not_finish() {
     let project = with_endless_topic("", "");
     let mut server = project.serve();
-    let _client = begin(&server, &slow(10));
+    let client = begin(&server, &slow(10));
     await_metric(&server, RUNNING, 1);
     server.signal("TERM");
+    assert_eq!(Reply::read(client).problem(), (503, "overloaded".into()));
     assert!(eventually("it ends", || server.process.try_wait().unwrap()).success());
 }
