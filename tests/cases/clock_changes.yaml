@@ -1,0 +1,30 @@
+sql: |
+  CREATE TABLE ticks AS -- one row for each half hour of 2024
+  WITH RECURSIVE n(at) AS (SELECT 1704067200 UNION ALL SELECT at + 1800 FROM n LIMIT 366 * 48) SELECT at FROM n;
+view: |
+  topic: ticks
+  timezone: Europe/Oslo
+  metrics: { ticks: { type: integer, merge: sum } }
+  tables:
+    raw: { source: main, from: ticks, time: { column: at, type: epoch_seconds }, granularity: 1s, metrics: { ticks: count(*) } }
+query: { type: query, topic: ticks, metric: ticks }
+cases:
+  a day of 23 hours:
+    request: { interval: { start: 2024-03-30, end: 2024-04-01 }, granularity: 1d }
+    rows: [["2024-03-30T00:00:00+01:00", 48], ["2024-03-31T00:00:00+01:00", 46], ["2024-04-01T00:00:00+02:00", 48]]
+  an hour that occurs twice:
+    request: { interval: { start: "2024-10-27 02:00", end: "2024-10-27 02:59:59" }, granularity: 1h }
+    rows: [["2024-10-27T02:00:00+02:00", 2], ["2024-10-27T02:00:00+01:00", 2]]
+  a skipped time moves forward:
+    request: { interval: { start: "2024-03-31 02:30", until: "2024-03-31 04:00" } }
+    rows: [[1]]
+  hours in a zone that is half an hour off:
+    request: { interval: { start: "2024-06-01T00:00:00Z", until: "2024-06-01T01:30:00Z" }, granularity: 1h, timezone: Asia/Kolkata }
+    rows: [["2024-06-01T05:00:00+05:30", 1], ["2024-06-01T06:00:00+05:30", 2]]
+    partial: ["2024-06-01T05:00:00+05:30"]
+  snap widens to weeks that begin on Sunday:
+    request: { interval: { start: 2024-10-29, end: 2024-10-29, snap: true }, granularity: 1w, weekStart: sunday }
+    rows: [["2024-10-27T00:00:00+02:00", 338]]
+  April meets all of March:
+    request: { interval: { start: 2024-04-01, end: 2024-04-30 }, timezone: UTC, compare: 1M }
+    rows: [[1440, 1488, -0.03225806451612903]]
