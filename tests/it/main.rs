@@ -1,18 +1,15 @@
 //! Tests of the product as its users meet it: the binary, over HTTP and from the command line.
 
 mod analysisql;
-mod demo;
-mod graphql;
-mod harness;
-mod init;
-mod jobs;
 mod auth;
 mod cases;
 mod cli;
 mod demo;
+mod graphql;
 mod harness;
 mod http;
 mod init;
+mod jobs;
 mod limits;
 mod log;
 mod prometheus;
