@@ -165,7 +165,9 @@ class Prometheus(unittest.TestCase):
         cls.now = eventually(lambda: fetch(f"{cls.url}/api/v1/query?{all_up}")["data"]["result"])[0]["value"][0]
 
     def bucket(self, edge: str, metric: str) -> int:
-        (time,) = instant(self.url, f'metricgate_bucket_{edge}_timestamp_seconds{{metric="{metric}"}}', self.now).values()
+        (time,) = instant(
+            self.url, f'metricgate_bucket_{edge}_timestamp_seconds{{metric="{metric}"}}', self.now
+        ).values()
         return int(time)
 
     def test_it_stores_the_newest_whole_bucket(self) -> None:

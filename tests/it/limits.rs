@@ -86,6 +86,26 @@ fn the_limits_on_an_answer() {
 }
 
 #[test]
+fn the_ten_busiest_of_a_million_are_found_by_the_engine() {
+    let project = Project::new();
+    project.sql(
+        "CREATE TABLE sales AS WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 1000000)
+         SELECT datetime('2024-03-02', (i % 29) || ' days') AS at, 'c' || i AS city, i AS amount FROM n",
+    );
+    // Cheaper, but it lacks the ragged start, and a ranking cannot be put together from two tables' best.
+    let daily = "  daily: { source: main, from: absent, time: { column: at, type: date }, granularity: 1d, dimensions: [city], metrics: { revenue: sum(amount) } }";
+    project.write("views/sales.yaml", format!("{SALES_VIEW}{daily}"));
+    let interval = json!({ "start": "2024-03-01 12:00", "end": "2024-03-31" });
+    let ranking = json!({ "interval": interval, "groups": ["city"], "orders": [{ "name": "revenue", "sort": "desc" }], "limit": 10 });
+    let rows = project.config("limits: { fetched_rows: 10 }").serve().query(&march(ranking)).rows();
+    assert_eq!((&rows[0], &rows[9]), (&json!(["c1000000", 1_000_000]), &json!(["c999991", 999_991])));
+
+    let top = json!({ "granularity": "12h", "groups": ["city"], "top": { "n": 10, "by": "revenue", "other": true } });
+    let rows = project.config("limits: { fetched_rows: 49 }").serve().query(&march(top)).rows();
+    assert_eq!(rows.as_array().unwrap().iter().map(|row| row[3].as_i64().unwrap()).sum::<i64>(), 500_000_500_000);
+}
+
+#[test]
 fn an_endless_result_is_refused_while_it_arrives() {
     let project = Project::sales();
     let rows = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT 0, 'c' || i, i FROM n WHERE 1 OR EXISTS (SELECT $COLUMNS, 1 AS $METRIC FROM sales WHERE $WHERE GROUP BY $GROUPS)";
