@@ -13,13 +13,19 @@ from typing import Any
 from deployment import ask, bucket, deployment, ended, numbers
 
 MOST_MEGABYTES = 100
+NARROW = "n, 'customer-' || n AS name, n / 8.0 AS share"
+WIDE = f"{NARROW}, hex(zeroblob(4000)) AS padding"
 
 
-def check(name: str, jobs: dict[str, Any], rows: int) -> None:
+def megabytes(pid: int, field: str) -> float:
+    return int(Path(f"/proc/{pid}/status").read_text().split(f"{field}:")[1].split()[0]) * 1024 / 1e6
+
+
+def check(name: str, jobs: dict[str, Any], rows: int, columns: str) -> None:
     with deployment() as deployed:
         deployed.configure(jobs)
         gateway, began = deployed.serve("gateway"), time.monotonic()
-        job_id = ask(f"{gateway}/v1/jobs", numbers(rows, "n, 'customer-' || n AS name, n / 8.0 AS share"))["jobId"]
+        job_id = ask(f"{gateway}/v1/jobs", numbers(rows, columns))["jobId"]
         job = ended(f"{gateway}/v1/jobs/{job_id}", 1800)
         seconds = time.monotonic() - began
         assert (job["status"], job["rows"], job["warnings"]) == ("COMPLETED", rows, []), job
@@ -27,13 +33,14 @@ def check(name: str, jobs: dict[str, Any], rows: int) -> None:
             csv.readline()
             for number, line in zip(range(1, rows + 1), csv, strict=True):
                 assert line.startswith(b"%d,customer-%d," % (number, number)), line
-        status = Path(f"/proc/{deployed.processes['gateway'].child.pid}/status").read_text()
-        megabytes = int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6
-        print(f"{name}: {rows} rows in {seconds:.0f} s, with a peak of {megabytes:.0f} MB")
-        assert megabytes < MOST_MEGABYTES
+        peak, code = (megabytes(deployed.processes["gateway"].child.pid, field) for field in ("VmHWM", "RssFile"))
+        print(f"{name}: {rows} rows in {seconds:.0f} s, with a peak of {peak:.0f} MB, of which {code:.0f} MB is code")
+        # A debug build's code alone would take more than half.
+        assert peak - code < MOST_MEGABYTES
 
 
 if __name__ == "__main__":
     count = int(sys.argv[1]) if sys.argv[1:] else 10_000_000
-    check("folder", {}, count)
-    check("S3", {"s3": bucket()}, count)
+    check("folder", {}, count, NARROW)
+    check("S3", {"s3": bucket()}, count, NARROW)
+    check("folder, rows of 8 kB", {}, count // 200, WIDE)

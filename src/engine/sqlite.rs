@@ -16,7 +16,7 @@ use crate::config::SourceSettings;
 use crate::error::{Error, Result};
 use crate::frame::{Column, Value};
 
-const BATCH_ROWS: usize = 16_384;
+const BATCH_BYTES: usize = 1 << 20;
 /// How many of SQLite's instructions pass between looks at whether the caller has left.
 const INSTRUCTIONS_PER_CHECK: i32 = 10_000;
 
@@ -93,21 +93,24 @@ fn send_rows(connection: &Connection, sql: &str, sender: &mpsc::Sender<Batch>) -
     let mut rows = statement.raw_query();
     loop {
         let mut batch = Batch { names: names.clone(), columns: vec![Column::default(); names.len()] };
-        while batch.len() < BATCH_ROWS
+        let mut bytes = 0;
+        while bytes < BATCH_BYTES
             && let Some(row) = rows.next().map_err(failure)?
         {
             for (place, column) in batch.columns.iter_mut().enumerate() {
-                column.push(match row.get_ref(place).map_err(failure)? {
+                let value = match row.get_ref(place).map_err(failure)? {
                     ValueRef::Null => Value::Null,
                     ValueRef::Integer(integer) => Value::Integer(integer),
                     ValueRef::Real(float) => Value::Float(float),
                     ValueRef::Text(bytes) | ValueRef::Blob(bytes) => Value::Text(
                         str::from_utf8(bytes).map_err(|_| Error::engine(format!("{} is not UTF-8", names[place])))?,
                     ),
-                });
+                };
+                bytes += size_of::<Option<i64>>() + if let Value::Text(text) = value { text.len() } else { 0 };
+                column.push(value);
             }
         }
-        let is_last = batch.len() < BATCH_ROWS;
+        let is_last = bytes < BATCH_BYTES;
         if sender.blocking_send(batch).is_err() || is_last {
             return Ok(());
         }
