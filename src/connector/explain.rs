@@ -124,7 +124,7 @@ impl Scope<'_> {
                 "metric": name(route.metric),
                 "partOf": name(metric.filter(|_| metric != route.metric)),
                 "stretches": stretches.collect::<Json>(),
-                "gaps": routing.missing.iter().map(|gap| during(json!({}), gap, zone)).collect::<Json>(),
+                "gaps": routing.skipped.into_iter().chain(routing.missing.iter()).map(|gap| during(json!({}), gap, zone)).collect::<Json>(),
                 "passedOver": passed_over.collect::<Json>(),
             }));
         }

@@ -58,6 +58,9 @@ fn explain_draws_the_interval_as_a_bar() {
     {
         assert!(ran.out.contains(expected), "{expected}\n{}{}", ran.out, ran.err);
     }
+    let ragged = march(json!({ "interval": { "start": "2024-03-09 12:00", "end": "2024-03-10" } })).to_string();
+    let ran = project.run(&["explain", "--format", "text", &ragged]);
+    assert!(ran.out.contains(&format!("│{}{}│", "·".repeat(21), "█".repeat(43))), "{}", ran.out);
 }
 
 #[test]
