@@ -25,7 +25,7 @@ from .proxy import Proxy, require, serving_folder, wait_until
 
 ENGINES = ["clickhouse", "mysql", "presto"]
 PASSWORDS = {f"{name}_PASSWORD": "secret" for name in ("METADATA", "CLICKHOUSE_1", "MYSQL_1")}
-QUERY = {
+QUERY: Json = {
     "type": "query",
     "topic": "CDN服務質量",
     "interval": {"start": "2020-03-16 00:00:00", "end": "2020-03-17 23:59:59"},
@@ -93,7 +93,7 @@ def require_answers(proxy: Proxy, server: Server) -> None:
     wanted = [[day, status, total, total, 1 / HOUR, float(status)] for day, status, total in hits(DAY, ["status"])]
     require_rows(found(DAILY | several), wanted)
 
-    typed = {"metric": "mean", "groups": ["isp", "status"], "where": test("eq", "status", "404")}
+    typed: Json = {"metric": "mean", "groups": ["isp", "status"], "where": test("eq", "status", "404")}
     wanted = [["timeBucket", "long", START * 1000], ["isp", "string", "O'Hare"], ["status", "long", 404]]
     wanted.append(["mean", "double", 404.0])
     if "levels" in tables.templates(server.name):
@@ -125,7 +125,10 @@ def require_reloads(proxy: Proxy) -> None:
 def require_restriction(folder: Path) -> None:
     """Templates that know nothing of callers still give each only its own rows."""
     key = {"name": "tenant", "key": "key-of-the-tenant", "attributes": {"carrier": ["china in"]}}
-    additions = {"views/cdn.yaml": "restrict: { isp: carrier }", "metricgate.yaml": f"auth: {{ keys: [{json.dumps(key)}] }}"}
+    additions = {
+        "views/cdn.yaml": "restrict: { isp: carrier }",
+        "metricgate.yaml": f"auth: {{ keys: [{json.dumps(key)}] }}",
+    }
     for name, line in additions.items():
         with (folder / name).open("a") as file:
             print(line, file=file)

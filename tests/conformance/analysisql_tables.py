@@ -10,8 +10,13 @@ from .engines.mysql import MySql, literal
 MYSQL = MySql()
 ZONE = "Asia/Shanghai"
 START = epoch("2020-03-15 16:00")  # midnight in that zone
-FACTS = [
-    {"second": START + hour * HOUR, "isp": isp, "status": status, "hits": 2**53 + hour if status == 1000 else hour + status}
+FACTS: list[Row] = [
+    {
+        "second": START + hour * HOUR,
+        "isp": isp,
+        "status": status,
+        "hits": 2**53 + hour if status == 1000 else hour + status,
+    }
     for hour in range(-2, 50)
     for isp, status in [("中國移動", 200), ("O'Hare", 404), ("CHINA IN", 99), ("china in", 1000)]
 ]
@@ -33,14 +38,17 @@ def template(value: str, having: str = "") -> str:
 
 def templates(engine: str) -> dict[str, str]:
     shared = {"hits": template("sum($METRIC)"), "per_second": template("count(*) * 1e0 / $GAP")}
-    return shared | {
-        "clickhouse": {
-            "mean": template("avg(status)", " AND isNaN($METRIC) = 0"),
-            "levels": template("quantilesExact($PERCENTILE)(status)"),
-        },
-        "mysql": {"mean": template("avg(status)", " AND $METRIC IS NOT NULL")},
-        "presto": {"mean": template("avg(status)"), "levels": template("approx_percentile(status, $PERCENTILE)")},
-    }[engine]
+    return (
+        shared
+        | {
+            "clickhouse": {
+                "mean": template("avg(status)", " AND isNaN($METRIC) = 0"),
+                "levels": template("quantilesExact($PERCENTILE)(status)"),
+            },
+            "mysql": {"mean": template("avg(status)", " AND $METRIC IS NOT NULL")},
+            "presto": {"mean": template("avg(status)"), "levels": template("approx_percentile(status, $PERCENTILE)")},
+        }[engine]
+    )
 
 
 def connection(server: Server) -> tuple[str, str, str, str]:
