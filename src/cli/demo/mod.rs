@@ -51,7 +51,7 @@ impl Demo {
         // The data is made up, so asking for an open address is enough.
         let is_public = address.is_some_and(|address| !address.ip().is_loopback());
         let config = write_project(folder.path(), is_public).map_err(unwritable)?;
-        let data = tokio::task::block_in_place(|| Data::create(folder.path(), now()))?;
+        let data = tokio::task::block_in_place(|| Data::create(folder.path(), soon()))?;
         if stop.now_or_never().is_some() {
             return Ok(ExitCode::from(130));
         }
@@ -80,7 +80,7 @@ fn write_project(folder: &Path, is_public: bool) -> std::io::Result<PathBuf> {
 
 async fn keep_live(mut data: Data) -> Result<ExitCode> {
     loop {
-        tokio::task::block_in_place(|| data.top_up(now()))?;
+        tokio::task::block_in_place(|| data.top_up(soon()))?;
         tokio::time::sleep(TOP_UP_EVERY).await;
     }
 }
@@ -103,8 +103,9 @@ Ctrl-C stops it and removes that folder.
     )));
 }
 
-fn now() -> i64 {
-    jiff::Timestamp::now().as_second()
+/// Rows are written a little ahead, so that a granule is whole as it ends: the views say that there is no delay.
+fn soon() -> i64 {
+    (jiff::Timestamp::now() + 3 * TOP_UP_EVERY).as_second()
 }
 
 fn unwritable(error: std::io::Error) -> Error {
