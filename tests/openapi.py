@@ -83,6 +83,12 @@ checks.positive_data_acceptance.enabled = false
 [[operations]]
 include-path = "/analysisql"
 checks.negative_data_rejection.enabled = false
+phases.coverage.enabled = false
+
+# The slowest phase tries each edge of the request's schema. On /v1/query, it does so for this route and the last.
+[[operations]]
+include-path = "/v1/explain"
+phases.coverage.enabled = false
 """
 
 

@@ -58,7 +58,8 @@ Values = dict[tuple[tuple[str, str], ...], float]
 
 
 def example(language: str, start: str = "") -> str:
-    return next(block for block in re.findall(f"```{language}\n(.*?)```", PAGE, re.DOTALL) if block.startswith(start))
+    blocks: list[str] = re.findall(f"```{language}\n(.*?)```", PAGE, re.DOTALL)
+    return next(block for block in blocks if block.startswith(start))
 
 
 def fetch(url: str, body: bytes | None = None) -> Any:
