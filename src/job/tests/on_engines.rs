@@ -57,11 +57,13 @@ impl Engine {
         assert_eq!(jobs.preview_of(&id).await, "n\n1");
         tokio::time::timeout(Duration::from_secs(30), old).await.unwrap().unwrap().unwrap_err();
 
-        self.source["max_scan_rows"] = 500.into();
+        self.source["max_scan_rows"] = 1_000.into();
+        site.process(json!({}), self.source.clone()).add(sql("SELECT sum(n * n) FROM job_rows")).await;
+        self.source["max_scan_rows"] = 999.into();
         let limited = site.process(json!({}), self.source);
         let refusal =
             limited.submit(sql("SELECT sum(n * n) FROM job_rows"), None, &context(analyst())).await.unwrap_err();
-        assert_eq!(refusal.to_string(), "the engine expects to read 1000 rows: the limit is 500 (max_scan_rows)");
+        assert_eq!(refusal.to_string(), "the engine expects to read 1000 rows: the limit is 999 (max_scan_rows)");
         limited.add(sql("SELECT 1")).await;
     }
 }
@@ -79,10 +81,12 @@ async fn prepare(settings: &Value, statements: &[&str]) {
 async fn on_clickhouse() {
     let url = format!("http://127.0.0.1:{}", port("METRICGATE_TEST_CLICKHOUSE_PORT", 18123));
     let table =
-        "CREATE OR REPLACE TABLE job_rows ENGINE = MergeTree ORDER BY n AS SELECT number AS n FROM numbers(1000)";
-    reqwest::Client::new().post(&url).body(table).send().await.unwrap().error_for_status().unwrap();
+        "CREATE OR REPLACE TABLE jobs.job_rows ENGINE = MergeTree ORDER BY n AS SELECT number AS n FROM numbers(1000)";
+    for sql in ["CREATE DATABASE IF NOT EXISTS jobs", table] {
+        reqwest::Client::new().post(&url).body(sql).send().await.unwrap().error_for_status().unwrap();
+    }
     Engine {
-        source: json!({ "engine": "clickhouse", "url": url }),
+        source: json!({ "engine": "clickhouse", "url": url, "database": "jobs" }),
         slow: "SELECT sum(n * number) FROM numbers(1000000000000) AS many CROSS JOIN job_rows",
         running: Some("SELECT count() FROM system.processes WHERE query LIKE concat('%job_', 'rows%')"),
     }
