@@ -90,8 +90,9 @@ impl Dialect for Trino {
         format!("DATE '{}'", day(midnight))
     }
 
+    /// PrestoDB cannot concatenate pieces of a `char` with text.
     fn substring(&self, sql: &str, position: usize, width: usize) -> String {
-        format!("substr({sql}, {position}, {width})")
+        format!("substr(CAST({sql} AS varchar), {position}, {width})")
     }
 
     fn concat(&self, pieces: &[String]) -> String {
