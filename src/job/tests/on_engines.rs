@@ -4,12 +4,16 @@ use super::faults::die_during;
 use super::*;
 use crate::engine::fixtures::{port, statement, values, wait_for_count};
 
+const JOB_ROWS: (&str, u32) = ("SELECT sum(n * n) FROM job_rows", 1000);
+
 struct Engine {
     source: Value,
     /// Reads the table `job_rows`, which has 1000 values of `n`, for much longer than the test lasts.
     slow: &'static str,
     /// Counts the statements that run and have `job_` and `rows` in them. Hive has no such list.
     running: Option<&'static str>,
+    /// A statement on a table that has statistics, and the table's rows.
+    estimated: (&'static str, u32),
 }
 
 impl Engine {
@@ -57,13 +61,14 @@ impl Engine {
         assert_eq!(jobs.preview_of(&id).await, "n\n1");
         tokio::time::timeout(Duration::from_secs(30), old).await.unwrap().unwrap().unwrap_err();
 
-        self.source["max_scan_rows"] = 1_000.into();
-        site.process(json!({}), self.source.clone()).add(sql("SELECT sum(n * n) FROM job_rows")).await;
-        self.source["max_scan_rows"] = 999.into();
+        let (scan, rows) = self.estimated;
+        self.source["max_scan_rows"] = rows.into();
+        site.process(json!({}), self.source.clone()).add(sql(scan)).await;
+        let most = rows - 1;
+        self.source["max_scan_rows"] = most.into();
         let limited = site.process(json!({}), self.source);
-        let refusal =
-            limited.submit(sql("SELECT sum(n * n) FROM job_rows"), None, &context(analyst())).await.unwrap_err();
-        assert_eq!(refusal.to_string(), "the engine expects to read 1000 rows: the limit is 999 (max_scan_rows)");
+        let refusal = limited.submit(sql(scan), None, &context(analyst())).await.unwrap_err().to_string();
+        assert_eq!(refusal, format!("the engine expects to read {rows} rows: the limit is {most} (max_scan_rows)"));
         limited.add(sql("SELECT 1")).await;
     }
 }
@@ -89,6 +94,7 @@ async fn on_clickhouse() {
         source: json!({ "engine": "clickhouse", "url": url, "database": "jobs" }),
         slow: "SELECT sum(n * number) FROM numbers(1000000000000) AS many CROSS JOIN job_rows",
         running: Some("SELECT count() FROM system.processes WHERE query LIKE concat('%job_', 'rows%')"),
+        estimated: JOB_ROWS,
     }
     .check()
     .await;
@@ -108,6 +114,7 @@ async fn on_mysql() {
         source: json!({ "engine": "mysql", "url": url, "database": "jobs" }),
         slow: "SELECT sum(sleep(1)) FROM job_rows",
         running: Some("SELECT count(*) FROM performance_schema.processlist WHERE info LIKE concat('%job_', 'rows%')"),
+        estimated: JOB_ROWS,
     }
     .check()
     .await;
@@ -123,6 +130,7 @@ async fn on_coordinator(engine: &str, port: u16) {
         running: Some(
             "SELECT count(*) FROM system.runtime.queries WHERE state = 'RUNNING' AND query LIKE '%job_' || 'rows%'",
         ),
+        estimated: ("SELECT sum(orderkey * 2) FROM tpch.tiny.orders", 15_000),
     }
     .check()
     .await;
@@ -163,7 +171,6 @@ async fn on_hive() {
     let stages = progress.stages.iter().map(|stage| (&*stage.name, &*stage.state, stage.reduce_percent));
     assert!(stages.eq([("Stage-1", "COMPLETED", Some(100)), ("Stage-2", "COMPLETED", Some(100))]), "{progress:?}");
 
-    Engine { source, slow: "SELECT nap, count(*) AS c FROM job_naps GROUP BY nap ORDER BY c", running: None }
-        .check()
-        .await;
+    let slow = "SELECT nap, count(*) AS c FROM job_naps GROUP BY nap ORDER BY c";
+    Engine { source, slow, running: None, estimated: JOB_ROWS }.check().await;
 }
