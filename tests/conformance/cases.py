@@ -56,7 +56,7 @@ class Case:
     # A dimension's name, and the value in the rows that its column holds.
     alias: tuple[str, str] | None = None
     as_text: bool = False
-    # These engines cannot answer, and must say so with this code and these words.
+    # These engines cannot answer, and must say so with this code and a detail that matches.
     refused_by: tuple[str, ...] = ()
     refusal: tuple[str, str] = ("invalid_request", "cannot express")
 
@@ -102,7 +102,7 @@ def time_cases(engine: Engine) -> Iterator[Case]:
             yield Case(f"time: {name}, with partitions", request)
     for granularity in ("1M", "1d"):
         request = query(CENTURIES, topic="history_instant", granularity=granularity)
-        name, too_large = f"time: centuries by {granularity}", ("engine_error", "")
+        name, too_large = f"time: centuries by {granularity}", ("engine_error", "too complex|large bytecode")
         yield Case(name, request, "history", refused_by=("trino", "presto"), refusal=too_large)
         request = query(DECADES, topic="history_instant", granularity=granularity)
         yield Case(f"time: decades by {granularity}", request, "history")

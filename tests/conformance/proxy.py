@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import socket
 import subprocess
 import tempfile
@@ -58,8 +59,9 @@ class Reply:
         require(not self.body["meta"]["warnings"], f"warned: {self.body['meta']['warnings']}")
         return [[row[column["name"]] for column in self.body["columns"]] for row in self.body["rows"]]
 
-    def require_error(self, code: str, words: str = "") -> None:
-        require(self.body.get("code") == code and words in self.body["detail"], f"wanted {code} {words}, got {self}")
+    def require_error(self, code: str, pattern: str = "") -> None:
+        is_right = self.body.get("code") == code and re.search(pattern, self.body["detail"])
+        require(is_right, f"wanted {code} {pattern}, got {self}")
 
 
 @dataclass(frozen=True)
