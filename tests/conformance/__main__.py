@@ -111,6 +111,8 @@ class Run:
         if server.name in analysisql.ENGINES:
             check = partial(self.beside, ["mysql"], partial(analysisql.views_kept_in_mysql, server))
             self.check_if_chosen("AnalysisQl's views", check)
+        if server.name == "hive":
+            self.named_check(faults.hive_passes_over_a_host_that_is_down, server)
         for fault in FAULTS:
             self.named_check(fault, server)
 

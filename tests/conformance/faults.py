@@ -103,6 +103,14 @@ def the_engine_logs_the_request_id(server: Server) -> None:
         require(reply.rows() and server.has_logged(reply.request_id), f"{reply.request_id} is not in the log")
 
 
+def hive_passes_over_a_host_that_is_down(server: Server) -> None:
+    with socket.socket() as deaf:
+        deaf.bind((HOST, 0))
+        url = f"jdbc:hive2://{HOST}:{deaf.getsockname()[1]},{server.address}/"
+        with proxy_of(server, server.source() | {"url": url}) as proxy:
+            require(proxy.post(TABLELESS_QUERY).rows() == [[1]], "the answer is wrong")
+
+
 def hive_answers_without_sasl(server: Server) -> None:
     server.stop()
     server.start(HIVE_AUTHENTICATION="NOSASL")
