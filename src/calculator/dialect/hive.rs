@@ -14,16 +14,14 @@ impl Dialect for Hive {
         enclosed('`', name)
     }
 
-    /// Hive expands `${…}` even inside a literal, and later versions drop lines of one that look like comments.
+    /// Hive expands `${…}` even inside a literal, and later versions drop lines of one that look like comments. A
+    /// statement is also copied into its job's XML, which cannot hold every character.
     fn text(&self, text: &str) -> String {
         let mut literal = String::from("'");
         for letter in text.chars() {
             match letter {
                 '\\' | '\'' => literal.extend(['\\', letter]),
-                '$' => literal.push_str(r"\u0024"),
-                '\n' => literal.push_str(r"\n"),
-                '\r' => literal.push_str(r"\r"),
-                '\0' => literal.push_str(r"\u0000"),
+                '$' | ..' ' | '\u{fffe}' | '\u{ffff}' => literal.push_str(&format!(r"\u{:04x}", u32::from(letter))),
                 _ => literal.push(letter),
             }
         }
@@ -110,8 +108,9 @@ impl Dialect for Hive {
         format!("{sql} {direction} NULLS LAST")
     }
 
+    /// Only the alias of a bare aggregate is found.
     fn has_aliases_in_having(&self) -> bool {
-        true
+        false
     }
 
     fn percentiles(&self, levels: &str) -> Option<String> {
