@@ -51,6 +51,7 @@ hive_site() {
 
 serve() {
   cat "$KIT"/hive/*.java | cmp -s - "$PREFIX/classes/sources" || compile
+  rm -rf operation-logs # those of the statements that a stop cut off
   mkdir -p conf
   hive_site > conf/hive-site.xml
   cat "$KIT/hive/log4j.properties" > conf/log4j.properties

@@ -1,13 +1,14 @@
 """Hive."""
 
 import json
+import os
 import tempfile
 from pathlib import Path
 from typing import ClassVar
 
 from ..data import TABLES, Row
 from ..oracle import Json
-from .base import ENDLESS, PARTITIONED, SCHEMA, Column, Server
+from .base import PARTITIONED, SCHEMA, Column, Server
 
 TEXT_FILE = r"ROW FORMAT DELIMITED FIELDS TERMINATED BY '\t' ESCAPED BY '\\'"
 PARTITIONS = {"visits": "part_day", "visits_by_site": "site"}
@@ -73,11 +74,8 @@ class Hive(Server):
             self.run(*statements)
 
     def is_running_endless(self) -> bool:
-        """The server keeps a log file for each operation, until it is closed."""
-        try:
-            return any(ENDLESS.encode() in log.read_bytes() for log in self.folder.glob("operation-logs/*/*"))
-        except FileNotFoundError:
-            return self.is_running_endless()
+        """The server keeps a log file for each operation, until it is closed. It does not hold the statement."""
+        return any(files for _, _, files in os.walk(self.folder / "operation-logs"))
 
     def has_logged(self, request_id: str) -> bool:
         return request_id.encode() in (self.folder / "log").read_bytes()
