@@ -16,7 +16,7 @@ use crate::config::SourceSettings;
 use crate::error::{Error, Result};
 use crate::frame::{Column, Value};
 
-const BATCH_BYTES: usize = 1 << 20;
+const BATCH_BYTES: usize = 256 << 10;
 /// How many of SQLite's instructions pass between looks at whether the caller has left.
 const INSTRUCTIONS_PER_CHECK: i32 = 10_000;
 
