@@ -76,8 +76,10 @@ log: "${LOG}"
 """
 
 SETTINGS = """
-# Every other check is on. No schema can say which names a topic has or which times are in order, so a 400 is no fault.
+# No schema can say which names a topic has or which times are in order, so a 400 is no fault.
 checks.positive_data_acceptance.enabled = false
+# DELETE cancels a job, whose record stays.
+checks.use_after_free.enabled = false
 
 # AnalysisQl's protocol tells of a bad request in the body of a 200.
 [[operations]]

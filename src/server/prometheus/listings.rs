@@ -37,7 +37,9 @@ impl Topic<'_> {
         // Dashboards ask for `job` and the like unbidden, and Prometheus has an empty list for those.
         let dimension = names::dimension(view, label).inspect_err(|error| self.warn(error.to_string())).ok();
         let selectors: Vec<_> = selectors.iter().filter_map(|it| it.with_label(view, dimension?)).collect();
-        let Some(dimension) = dimension.filter(|_| !selectors.is_empty()) else { return Ok(Reply::new(&json!([]))) };
+        let Some(dimension) = dimension.filter(|_| !selectors.is_empty()) else {
+            return self.list([""; 0], parameters);
+        };
         let filters = [any_of(selectors.iter().map(Selector::filter).collect()), not(absent(&view[dimension]))];
         let request = json!({
             "type": "getDimensionValues",
