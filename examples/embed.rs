@@ -23,9 +23,11 @@ impl MetricCalculator for Visits {
     async fn calculate(&self, part: &Part) -> metricgate::Result<Rows> {
         let mut counts = BTreeMap::new();
         for &(second, city) in &self.0 {
-            if (part.start()..part.end()).contains(&second) && part.matches(|_dimension| Value::Text(city)) {
+            if let Some(bucket) = part.bucket_of(second)
+                && part.matches(|_dimension| Value::Text(city))
+            {
                 let groups: Vec<&str> = part.groups().map(|_dimension| city).collect();
-                *counts.entry((part.bucket_of(second), groups)).or_insert(0) += 1;
+                *counts.entry((bucket, groups)).or_insert(0) += 1;
             }
         }
         let mut rows = Rows::default();

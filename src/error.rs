@@ -183,7 +183,11 @@ impl Error {
         self
     }
 
-    /// The RFC 9457 problem document.
+    /// The RFC 9457 problem document that the server sends for it.
+    pub fn to_json(&self) -> String {
+        self.to_problem().to_string()
+    }
+
     pub(crate) fn to_problem(&self) -> Value {
         let (code, _, title) = self.code.facts();
         let mut problem = json!({ "status": self.status, "title": title, "detail": self.to_string(), "code": code });

@@ -53,9 +53,13 @@ impl Part {
         self.stretch.span.end
     }
 
-    /// The start of the bucket that holds a second. With no granularity there is one bucket, and this is 0.
-    pub fn bucket_of(&self, second: i64) -> i64 {
-        self.buckets.as_ref().map_or(0, |buckets| buckets.floor(second.clamp(self.start(), self.end())))
+    /// The start of the bucket that holds a second, if that second is to be read. With no granularity it is 0.
+    pub fn bucket_of(&self, second: i64) -> Option<i64> {
+        (self.start()..self.end()).contains(&second).then(|| self.floor(second))
+    }
+
+    fn floor(&self, second: i64) -> i64 {
+        self.buckets.as_ref().map_or(0, |buckets| buckets.floor(second))
     }
 
     /// The names of the dimensions to group by.
@@ -73,9 +77,9 @@ impl Part {
         self.filter.matches(&|&dimension| value_of(&self.view[dimension].name))
     }
 
-    /// The same filter, written as a request's `where`, to pass on.
-    pub fn filter(&self) -> serde_json::Value {
-        self.filter.to_json(&|&dimension| &self.view[dimension].name)
+    /// The same filter, as the JSON of a request's `where`, to pass on.
+    pub fn filter(&self) -> String {
+        self.filter.to_json(&|&dimension| &self.view[dimension].name).to_string()
     }
 
     pub(crate) fn stored(&self) -> &Table {
@@ -114,8 +118,8 @@ impl Part {
             column.cast(kind).map_err(misfit)
         };
         let columns = columns.zip(self.columns()).map(cast).collect::<Result<Vec<_>>>()?;
-        let first = self.bucket_of(self.start());
-        let buckets = first..=self.bucket_of(self.end() - 1).max(first);
+        let first = self.floor(self.start());
+        let buckets = first..=self.floor(self.end() - 1).max(first);
         if columns[0].iter().any(|bucket| bucket.as_i64().is_none_or(|bucket| !buckets.contains(&bucket))) {
             let cause = "a row's time is unreadable or outside what was asked for; check the view's `time`";
             return Err(Error::new(Code::EngineError, format!("table {}: {cause}", self.table())));

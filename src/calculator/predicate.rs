@@ -99,7 +99,7 @@ impl<N> FilterWriter<'_, N> {
             Test::Compare(Comparison::Le, value) => ("<=", value),
         };
         let (is_untyped, literal) = (subject.kind == DataType::Any, self.literal(value));
-        Ok(match value.convert(DataType::Integer).or_else(|| value.convert(DataType::Float)) {
+        Ok(match value.number() {
             Some(said) if is_untyped && matches!(value, Scalar::Text(_)) => {
                 Predicate(self.dialect.compare_either(&subject.sql, sign, &literal, &number(&said)))
             }

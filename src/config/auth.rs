@@ -25,6 +25,7 @@ pub(crate) struct KeySettings {
     /// The key itself, or `sha256:` and its SHA-256 in hexadecimal.
     pub key: Secret,
     /// The topics that it may use. Left out, it has them all.
+    #[serde(default, deserialize_with = "super::even_if_empty")]
     pub topics: Option<Vec<String>>,
     /// The values that views' `restrict` looks for.
     #[serde(default)]

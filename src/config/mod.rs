@@ -59,9 +59,11 @@ pub(crate) struct Settings {
     pub analysisql: Option<AnalysisQlSettings>,
 }
 
-/// An `auth:` whose last key has been taken out must lock the server, not open it.
-fn even_if_empty<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<AuthSettings>, D::Error> {
-    AuthSettings::deserialize(deserializer).map(Some)
+/// An `auth:` or a `topics:` whose last entry has been taken out must shut everything, not open it.
+fn even_if_empty<'de, D: serde::Deserializer<'de>, T: Deserialize<'de>>(
+    deserializer: D,
+) -> Result<Option<T>, D::Error> {
+    T::deserialize(deserializer).map(Some)
 }
 
 /// A `metricgate.yaml` that has been read and checked.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::query::{Field, Query};
 use super::scope::Scope;
 use crate::dsl::{Filter, Test};
-use crate::error::Result;
+use crate::error::{Code, Error, Result};
 use crate::format::{Answer, ColumnType, Heading};
 use crate::frame::{Column, DataType, Direction, Frame, Ranks, Scalar};
 use crate::view::View;
@@ -14,6 +14,11 @@ impl Scope<'_> {
     pub fn finish(&self, query: &Query<'_>, mut frame: Frame) -> Result<Answer> {
         let request = query.request;
         if let Some(having) = &query.having {
+            // Testing cannot be interrupted, so a timeout would not bound it.
+            if having.size() > 100 && having.size().saturating_mul(frame.len()) > 100_000_000 {
+                let detail = format!("having has {} tests, too many for {} rows; use `in`", having.size(), frame.len());
+                return Err(Error::new(Code::LimitExceeded, detail).at("/having"));
+            }
             let having = having.try_map(&mut |&field, test| {
                 let place = query.place(field);
                 Ok((place, for_column(test, &frame.columns[place])))
@@ -52,9 +57,7 @@ pub(super) fn for_column(test: &Test, column: &Column) -> Test {
     let convert = |value: &Scalar| {
         let converted = match column {
             Column::Text(_) => value.convert(DataType::String),
-            Column::Integer(_) | Column::Float(_) if matches!(value, Scalar::Text(_)) => {
-                value.convert(DataType::Integer).or_else(|| value.convert(DataType::Float))
-            }
+            Column::Integer(_) | Column::Float(_) if matches!(value, Scalar::Text(_)) => value.number(),
             _ => None,
         };
         converted.unwrap_or_else(|| value.clone())

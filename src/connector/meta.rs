@@ -2,7 +2,7 @@
 
 use super::analysis::Windows;
 use super::query::Query;
-use super::steps::{Period, Step, Steps};
+use super::steps::{Step, Steps};
 use crate::format::{Meta, TableUse, Warning, WarningCode};
 use crate::router::{Routing, Stretch};
 use crate::time::{Grid, Span, Spans, Zone};
@@ -12,7 +12,7 @@ pub(super) fn describe(view: &View, query: &Query<'_>, steps: &Steps) -> Meta {
     let mut meta = Meta {
         span: Some(query.span),
         granularity: query.buckets.as_ref().map(|buckets| buckets.granularity),
-        partial_buckets: query.buckets.iter().flat_map(|grid| partial_buckets(query, grid, &steps.present)).collect(),
+        partial_buckets: query.buckets.iter().flat_map(|grid| partial_buckets(query, grid, steps)).collect(),
         ..Meta::default()
     };
     for (step, plan) in steps.plans() {
@@ -68,8 +68,15 @@ fn add_name(names: &mut Vec<String>, name: String) {
 }
 
 /// The buckets whose values stand on some, but not all, of their time.
-fn partial_buckets(query: &Query<'_>, grid: &Grid, present: &Period) -> Vec<i64> {
-    let mut partial = Vec::new();
+fn partial_buckets(query: &Query<'_>, grid: &Grid, steps: &Steps) -> Vec<i64> {
+    let (present, mut partial) = (&steps.present, Vec::new());
+    // Where the month before is shorter, several days' ends are clamped to one, which cuts an earlier day's pair short.
+    if let Some((earlier, length)) = steps.earlier.as_ref().zip(query.request.compare) {
+        let cut = Some(earlier.span.end).filter(|&end| !grid.is_boundary(end)).map(|end| grid.floor(end));
+        let last_days = (1..=3).map(|days| grid.floor(present.span.end - days * 86_400));
+        let is_cut = |&bucket: &i64| bucket >= present.span.start && Some(length.before(bucket, &query.zone)) == cut;
+        partial.extend(last_days.filter(is_cut));
+    }
     let windows = query.request.window.map(|window| Windows::new(window, grid, present));
     for routing in present.plan.metrics.iter().map(|planned| &planned.routing) {
         // The present second has not ended.

@@ -39,8 +39,29 @@ pub(crate) use verify::{Mismatch, Report, Verification};
 
 use crate::config::Limits;
 use crate::dsl::{Kind, QueryRequest, Request, ValuesRequest};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::format::Answer;
+
+impl QueryRequest {
+    /// Reads one, within the default limits.
+    pub fn from_json(json: &str) -> Result<Self> {
+        let Kind::Query(query) = parse(json)?.kind else { return Err(Error::invalid("it is not a query").at("/type")) };
+        Ok(*query)
+    }
+}
+
+impl ValuesRequest {
+    /// Reads one, within the default limits.
+    pub fn from_json(json: &str) -> Result<Self> {
+        let other = || Error::invalid("it is not a getDimensionValues").at("/type");
+        let Kind::DimensionValues(values) = parse(json)?.kind else { return Err(other()) };
+        Ok(*values)
+    }
+}
+
+fn parse(json: &str) -> Result<Request> {
+    Request::parse(json.as_bytes(), catalog::syntax(&Limits::default()))
+}
 
 /// Answers the five requests of the query language.
 #[async_trait]
@@ -62,7 +83,7 @@ pub trait Connector: Send + Sync {
 
     /// Reads a request from its JSON, and answers it.
     async fn request(&self, json: &str) -> Result<Answer> {
-        let request = Request::parse(json.as_bytes(), catalog::syntax(&Limits::default()))?;
+        let request = parse(json)?;
         let answer = match &request.kind {
             Kind::Topics => self.topics().await,
             Kind::Dimensions(topic) => self.dimensions(topic).await,

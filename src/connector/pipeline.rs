@@ -8,7 +8,7 @@ use futures_util::future::{OptionFuture, try_join};
 
 use super::analysis::{self, Windows};
 use super::off_the_runtime;
-use super::plan::{Plan, Selection};
+use super::plan::{Plan, Read, Selection};
 use super::query::Query;
 use super::read::all;
 use super::scope::{Attempt, Scope};
@@ -18,7 +18,7 @@ use crate::dsl::{Filter, QueryRequest};
 use crate::error::{Code, Error, Result};
 use crate::format::{Answer, Meta};
 use crate::frame::{Column, Frame, Join, Merge, Value};
-use crate::view::MetricId;
+use crate::view::{MetricId, Rule};
 
 impl<'q> Attempt<Query<'q>> for Steps {
     fn plan(scope: &Scope<'_>, query: &Query<'q>, unreachable: &[String]) -> Result<Self> {
@@ -115,7 +115,12 @@ impl Scope<'_> {
         let keys = selection.keys();
         let shown_inputs = plan.metrics.iter().take(shown).flat_map(|planned| &planned.inputs);
         let counted: Vec<usize> = shown_inputs.flat_map(|&input| plan.feeds(input)).map(|(read, _)| read).collect();
-        if let ([frame], false) = (&frames[..], counted.is_empty()) {
+        // A template or a calculator may give a bucket and series twice, which only the join would notice.
+        let is_aggregate =
+            |read: &Read| matches!(self.view[read.stretch.table].measures[&read.metrics[0]].rule, Rule::Aggregate(_));
+        if let ([frame], false) = (&frames[..], counted.is_empty())
+            && is_aggregate(&plan.reads[0])
+        {
             let input = |input| {
                 let column = plan.feeds(input).next().map(|(_, column)| frame.columns[keys + column].clone());
                 column.unwrap_or_else(|| Arc::new(Column::Null(frame.len())))

@@ -96,7 +96,7 @@ impl Scope<'_> {
     }
 
     fn having_test(&self, query: &Query<'_>, field: Field, name: &Name, test: &Test) -> Result<Test> {
-        let number = |value: &Scalar| value.convert(DataType::Integer).or_else(|| value.convert(DataType::Float));
+        let number = Scalar::number;
         let week_start = query.request.week_start.unwrap_or(self.view.week_start);
         let anchors = Anchors { now: self.context.now, latest: self.context.now, zone: &query.zone, week_start };
         match field {

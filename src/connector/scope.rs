@@ -9,6 +9,7 @@ use crate::config::Limits;
 use crate::dsl::Filter;
 use crate::error::{Error, Result};
 use crate::format::{Answer, Meta, Warning, WarningCode};
+use crate::frame::{Frame, Value};
 use crate::router::{Router, Watermarks};
 use crate::time::LATEST;
 use crate::view::{DimensionId, View};
@@ -90,7 +91,18 @@ impl<'a> Scope<'a> {
         if rows > self.limits.rows && !self.context.is_job { Err(too_many_rows(self.limits)) } else { Ok(()) }
     }
 
-    /// The same, for rows that the proxy is about to make.
+    /// For the text and arrays of rows that are about to be repeated. `copies` gives each row, and how often.
+    pub fn make_room_for_copies(&self, frame: &Frame, copies: impl Iterator<Item = (usize, usize)>) -> Result<()> {
+        let bytes = |value| match value {
+            Value::Text(text) => text.len(),
+            Value::Floats(floats) => size_of_val(floats),
+            _ => 0,
+        };
+        let all = copies.map(|(row, count)| frame.row(row).map(bytes).sum::<usize>().saturating_mul(count));
+        self.context.memory.grow(all.fold(0, usize::saturating_add), self.limits)
+    }
+
+    /// Refuses too many rows, and reserves their memory, before the proxy makes them.
     pub fn make_room(&self, rows: usize, width: usize) -> Result<()> {
         self.admit_rows(rows)?;
         self.context.memory.grow(rows.saturating_mul(width * size_of::<Option<i64>>()), self.limits)

@@ -20,9 +20,7 @@ impl DefaultConnector {
     pub(crate) async fn try_table(&self, topic: &str, table: TableId) -> Vec<Error> {
         let (catalog, context) = (self.catalog(), Context::of_operator());
         let trial = async { Scope::open(&self.0, &catalog, topic, &context).await?.try_table(table).await };
-        let limit = catalog.limits().timeout;
-        let late = |_| Error::new(crate::Code::Timeout, format!("it took more than {limit} (limits.timeout)"));
-        tokio::time::timeout(limit.0, trial).await.map_err(late).flatten().unwrap_or_else(|error| vec![error])
+        super::within_timeout(catalog.limits(), trial).await.unwrap_or_else(|error| vec![error])
     }
 }
 

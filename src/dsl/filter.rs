@@ -79,6 +79,7 @@ const MOST_PATTERNS: usize = 100;
 struct Tally {
     values: usize,
     patterns: usize,
+    folds: usize,
 }
 
 impl Filter<Name> {
@@ -114,7 +115,12 @@ impl Filter<Name> {
             }
             Operator::Regex => Test::Regex(operand.parsed()?),
         };
-        tally.patterns += usize::from(operator == Operator::Regex);
+        if let Test::Regex(pattern) = &test {
+            (tally.patterns, tally.folds) = (tally.patterns + 1, tally.folds + pattern.folds());
+            if tally.folds > super::pattern::MOST_FOLDS {
+                return Err(object.at.fault(super::pattern::TOO_MANY_FOLDS));
+            }
+        }
         tally.values += if let Test::In(values) = &test { values.len() } else { 1 };
         if tally.values > syntax.filter_values {
             let error = Error::limit("the filter has too many values", syntax.filter_values, "filter_values");
@@ -142,6 +148,15 @@ impl<N> Filter<N> {
 
     pub fn is_all(&self) -> bool {
         matches!(self, Self::And(parts) if parts.is_empty())
+    }
+
+    /// How many filters it is made of, itself included.
+    pub fn size(&self) -> usize {
+        match self {
+            Self::And(parts) | Self::Or(parts) => 1 + parts.iter().map(Self::size).sum::<usize>(),
+            Self::Not(inner) => 1 + inner.size(),
+            Self::Test(..) => 1,
+        }
     }
 
     /// The same logic over other tests.

@@ -12,9 +12,13 @@ use regex_syntax::hir::Hir;
 const LONGEST: usize = 20_000;
 const DEEPEST: u32 = 40;
 const MOST_COMPILED_BYTES: usize = 2 << 20;
+/// Ignoring case in a class visits each of its characters, of which there can be a million.
+pub(super) const MOST_FOLDS: usize = 20;
+pub(super) const TOO_MANY_FOLDS: &str =
+    "patterns that ignore case and have a wide class, such as \\p{L}, may hold 20 classes";
 
 #[derive(Clone)]
-pub(crate) struct Pattern(Arc<(Regex, Hir)>);
+pub(crate) struct Pattern(Arc<(Regex, Hir, usize)>);
 
 impl Pattern {
     /// In the syntax of the `regex` crate, with `\d`, `\w`, `\s` and `\b` spelt as their ASCII forms.
@@ -24,6 +28,10 @@ impl Pattern {
 
     pub fn tree(&self) -> &Hir {
         &self.0.1
+    }
+
+    pub(super) fn folds(&self) -> usize {
+        self.0.2
     }
 
     pub fn is_match(&self, text: &str) -> bool {
@@ -47,12 +55,58 @@ impl FromStr for Pattern {
         let parsed = ast::parse::ParserBuilder::new().nest_limit(DEEPEST).build().parse(text);
         let parsed =
             parsed.map_err(|e| broken(&format_args!("{} at character {}", e.kind(), e.span().start.column)))?;
+        let Ok(folds) = ast::visit(&parsed, Folds::default());
+        if folds > MOST_FOLDS {
+            return Err(TOO_MANY_FOLDS.to_owned());
+        }
         let Ok(ascii) = ast::visit(&parsed, Ascii { text, copied: 0, rewritten: String::new() });
         // Compiling comes first, as it is what stops at a limit.
         let regex = RegexBuilder::new(&ascii).size_limit(MOST_COMPILED_BYTES).build();
         let regex = regex.map_err(|error| broken(&error.to_string().rsplit("error: ").next().unwrap_or_default()))?;
         let tree = regex_syntax::parse(&ascii).map_err(|error| broken(&error))?;
-        Ok(Self(Arc::new((regex, tree))))
+        Ok(Self(Arc::new((regex, tree, folds))))
+    }
+}
+
+/// Counts the times that a wide class may have its case folded: once for each class that it is part of.
+#[derive(Default)]
+struct Folds {
+    classes: usize,
+    ignores_case: bool,
+    has_wide_class: bool,
+}
+
+impl ast::Visitor for Folds {
+    type Output = usize;
+    type Err = Infallible;
+
+    fn visit_pre(&mut self, node: &Ast) -> Result<(), Infallible> {
+        let flags = match node {
+            Ast::Flags(set) => Some(&set.flags),
+            Ast::Group(group) => group.flags(),
+            _ => None,
+        };
+        self.ignores_case |= flags.is_some_and(|flags| flags.flag_state(ast::Flag::CaseInsensitive) == Some(true));
+        self.has_wide_class |= matches!(node, Ast::ClassUnicode(_));
+        self.classes += usize::from(matches!(node, Ast::ClassUnicode(_) | Ast::ClassBracketed(_)));
+        Ok(())
+    }
+
+    fn visit_class_set_item_pre(&mut self, item: &ClassSetItem) -> Result<(), Infallible> {
+        let is_wide = match item {
+            ClassSetItem::Unicode(_) | ClassSetItem::Bracketed(_) => true,
+            ClassSetItem::Range(range) => u32::from(range.end.c) - u32::from(range.start.c) > 255,
+            ClassSetItem::Perl(class) => class.negated,
+            ClassSetItem::Ascii(class) => class.negated,
+            _ => false,
+        };
+        self.has_wide_class |= is_wide;
+        self.classes += usize::from(is_wide);
+        Ok(())
+    }
+
+    fn finish(self) -> Result<usize, Infallible> {
+        Ok(if self.ignores_case && self.has_wide_class { self.classes } else { 0 })
     }
 }
 

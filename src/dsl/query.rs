@@ -3,7 +3,7 @@
 use super::{Cursor, Filter, Name, Object};
 use crate::error::{Error, Result};
 use crate::frame::Direction;
-use crate::time::{Anchors, Edge, Granularity, Moment, Span, WeekStart, Zone};
+use crate::time::{Unit, Anchors, Edge, Granularity, Moment, Span, WeekStart, Zone};
 
 /// A `query` request whose syntax has been checked.
 #[derive(Clone, Debug)]
@@ -107,7 +107,7 @@ impl QueryRequest {
                 Some(at) if at.value.as_str().is_some_and(|text| text.trim().eq_ignore_ascii_case("auto")) => {
                     Buckets::Auto { max_points }
                 }
-                Some(at) => Buckets::Every(granularity(at)?),
+                Some(at) => Buckets::Every(bucket_length(at)?),
             },
             metrics: match (object.get("metric"), object.get("metrics")) {
                 (Some(_), Some(both)) => return Err(both.fault("give metric or metrics, not both")),
@@ -174,6 +174,14 @@ impl Interval {
         Err(Error::invalid(format!("the interval holds no time: it starts at {start} and ends at {end}"))
             .at("/interval"))
     }
+}
+
+/// Finding a bucket by the clock walks each clock change inside it.
+fn bucket_length(at: Cursor<'_>) -> Result<Granularity> {
+    let refusal = at.fault("a bucket in seconds, minutes or hours may be 10 years long; write it in days");
+    let length = granularity(at)?;
+    let is_too_long = length.unit < Unit::Day && length.seconds() > Granularity::of(10, Unit::Year).seconds();
+    if is_too_long { Err(refusal) } else { Ok(length) }
 }
 
 fn granularity(at: Cursor<'_>) -> Result<Granularity> {

@@ -156,7 +156,17 @@ impl Answer {
         (0..self.frame.len()).map(|row| self.frame.row(row).collect())
     }
 
-    /// Empty where the answer is whole and exact.
+    /// Each metric's total, in the order of the request, if it asked for `totals`.
+    pub fn totals(&self) -> Option<Vec<Value<'_>>> {
+        self.totals.as_ref().map(|(_, totals)| totals.row(0).collect())
+    }
+
+    /// The starts of the buckets that were read only in part, such as the running one.
+    pub fn partial_buckets(&self) -> &[i64] {
+        &self.meta.partial_buckets
+    }
+
+    /// Empty where no time is missing or inexact.
     pub fn warnings(&self) -> &[Warning] {
         &self.meta.warnings
     }
@@ -190,8 +200,12 @@ impl Rows {
     }
 
     pub(crate) fn into_frame(self, width: usize) -> Result<Frame> {
+        let is_misspelt =
+            |value| matches!(value, Value::Decimal(digits) if digits.parse::<serde_json::Number>().is_err());
         if self.count == 0 {
             Ok(Frame::empty(width))
+        } else if self.columns.iter().flat_map(Column::iter).any(is_misspelt) {
+            Err(Error::new(Code::EngineError, "a decimal must be written as a number is in JSON"))
         } else if self.columns.len() == width && self.columns.iter().all(|column| column.len() == self.count) {
             Ok(Frame::new(self.columns))
         } else {

@@ -100,6 +100,11 @@ impl Scalar {
         }
     }
 
+    /// As an integer if it is one, else as a float.
+    pub fn number(&self) -> Option<Self> {
+        self.convert(DataType::Integer).or_else(|| self.convert(DataType::Float))
+    }
+
     /// The same value in a declared type, or `None` where it has none.
     pub fn convert(&self, to: DataType) -> Option<Self> {
         let finite = |float: f64| float.is_finite().then_some(Self::Float(float));

@@ -10,7 +10,7 @@ mod moment;
 mod span;
 mod zone;
 
-pub(crate) use format::{ClockFormat, Field};
+pub(crate) use format::ClockFormat;
 pub(crate) use granularity::{Granularity, Unit, WeekStart};
 pub(crate) use grid::{Grid, Piece};
 pub(crate) use moment::{Anchors, Edge, Moment};

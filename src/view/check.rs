@@ -134,8 +134,9 @@ impl Checker<'_> {
             let formula = formula.map_err(|cause| format!("the formula of {name}: {cause}"));
             view.metrics[place].formula = self.accept(&["metrics", name, "formula"], formula);
         }
+        let mut depths = vec![0; view.metrics.len()];
         for metric in view.metric_ids() {
-            if let Err(cause) = find_bases(view, metric, &mut Vec::new()) {
+            if let Err(cause) = find_bases(view, metric, &mut Vec::new(), &mut depths) {
                 self.fault(&["metrics", &view[metric].name, "formula"], cause);
                 return;
             }
@@ -143,20 +144,26 @@ impl Checker<'_> {
     }
 }
 
-/// `users` are the formulas that are waiting for this one.
-fn find_bases(view: &mut View, metric: MetricId, users: &mut Vec<MetricId>) -> Result<(), String> {
+/// `users` are the formulas that are waiting for this one. `depths` has how many lie under each that is done.
+fn find_bases(
+    view: &mut View,
+    metric: MetricId,
+    users: &mut Vec<MetricId>,
+    depths: &mut [usize],
+) -> Result<(), String> {
     if let Some(first) = users.iter().position(|user| *user == metric) {
         let circle = view.names(&[&users[first..], &[metric]].concat());
         return Err(format!("the formulas go round in a circle: {}", circle.join(" → ")));
     }
-    if users.len() > DEEPEST_FORMULA {
+    if users.len() + depths[metric.0] > DEEPEST_FORMULA {
         return Err(format!("formulas may build on each other {DEEPEST_FORMULA} deep"));
     }
     let Some(formula) = view[metric].formula.as_ref().filter(|_| view[metric].bases.is_empty()) else { return Ok(()) };
     let mut bases = Vec::new();
     users.push(metric);
     for part in formula.metrics().copied().collect::<Vec<_>>() {
-        find_bases(view, part, users)?;
+        find_bases(view, part, users, depths)?;
+        depths[metric.0] = depths[metric.0].max(depths[part.0] + 1);
         bases.extend(&view[part].bases);
     }
     users.pop();

@@ -28,3 +28,6 @@ cases:
   April meets all of March:
     request: { interval: { start: 2024-04-01, end: 2024-04-30 }, timezone: UTC, compare: 1M }
     rows: [[1440, 1488, -0.03225806451612903]]
+  a day whose pair is cut short by a shorter month is partial:
+    request: { interval: { start: 2024-03-29, until: "2024-03-30 10:00" }, granularity: 1d, compare: 1M }
+    partial: ["2024-03-29T00:00:00+01:00", "2024-03-30T00:00:00+01:00"]

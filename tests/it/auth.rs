@@ -16,6 +16,7 @@ const KEYS: &str = "auth:
   keys:
     - { name: plain, key: plain-key }
     - { name: hashed, key: 'sha256:a4ae87b73fa5645e6aee415a6f72be4dcbd99d057a7b40cb1b867c181d179260', topics: [other] }
+    - { name: emptied, key: emptied-key, topics: }
     - { name: ops, key: ops-key, allow: [admin] }
     - { name: paced, key: paced-key, rate: 0.01 }";
 
@@ -72,7 +73,7 @@ fn a_key_has_its_own_topics_permissions_and_rate() {
         let reply = query(&server, wrong);
         assert_eq!((reply.status, reply.header("www-authenticate")), (401, Some("Bearer")));
     }
-    assert_eq!(query(&server, "hashed-key").problem(), (403, "forbidden".into()));
+    assert_eq!(["hashed-key", "emptied-key"].map(|key| query(&server, key).status), [403; 2]);
     assert_eq!(send(&server, "hashed-key", "POST", "/v1/query", &json!({ "type": "getTopics" })).rows(), json!([]));
     let misspelt = send(&server, "hashed-key", "POST", "/v1/query", &march(json!({ "topic": "salse" })));
     assert!(!misspelt.text().contains("sales"), "{}", misspelt.text());

@@ -1,5 +1,7 @@
 //! Runs the cases in `tests/cases`. Each file has some rows, a view of them, and requests with what they must give.
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
@@ -10,6 +12,8 @@ use crate::harness::{Project, Reply};
 struct File {
     sql: String,
     view: String,
+    #[serde(default)]
+    templates: BTreeMap<String, String>,
     /// What each query has, unless it says otherwise.
     query: Map<String, Value>,
     cases: Map<String, Value>,
@@ -18,6 +22,7 @@ struct File {
 fn run(text: &str) {
     let file: File = serde_saphyr::from_str(text).unwrap();
     let project = Project::new();
+    file.templates.iter().for_each(|(name, text)| _ = project.write(&format!("sql-templates/{name}"), text));
     let server = project.sql(&file.sql).write("views/view.yaml", &file.view).serve();
     let mut failures = Vec::new();
     for (name, mut case) in file.cases {
@@ -74,6 +79,11 @@ fn clock_changes() {
 #[test]
 fn stitching() {
     run(include_str!("../cases/stitching.yaml"));
+}
+
+#[test]
+fn templates() {
+    run(include_str!("../cases/templates.yaml"));
 }
 
 #[test]

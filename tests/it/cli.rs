@@ -80,6 +80,14 @@ fn check_reports_every_fault_with_its_place() {
 }
 
 #[test]
+fn formulas_that_build_on_each_other_without_end_are_refused() {
+    let formulas: String = (1..3000).map(|place| format!("  f{place}: {{ formula: f{} + 1 }}\n", place - 1)).collect();
+    let view = SALES_VIEW.replace("tables:", &format!("  f0: {{ formula: orders }}\n{formulas}tables:"));
+    let ran = Project::sales().write("views/sales.yaml", view).run(&["check"]);
+    assert!(ran.code == 1 && ran.err.contains("formulas may build on each other"), "{ran:?}");
+}
+
+#[test]
 fn a_view_as_windows_saves_it_is_read() {
     let project = Project::sales();
     project.write("views/sales.yaml", format!("\u{feff}{}", SALES_VIEW.replace('\n', "\r\n")));

@@ -67,6 +67,26 @@ fn buckets_are_counted_before_fill_and_window_make_them() {
 }
 
 #[test]
+fn work_that_no_timeout_could_interrupt_is_refused() {
+    let project = Project::sales();
+    let server = capped(&project);
+    let any = |count, test: &Value| json!({ "operator": "or", "filters": vec![test; count] });
+    let folded =
+        |count| json!({ "operator": "regex", "name": "city", "pattern": format!("(?i){}", r"\p{Lu}?".repeat(count)) });
+    assert_eq!(server.query(&march(json!({ "where": any(2, &folded(10)) }))).status, 200);
+    let large = json!({ "operator": "gt", "name": "revenue", "value": 1000 });
+    for (request, says) in [
+        (json!({ "where": folded(21) }), "may hold 20 classes"),
+        (json!({ "where": any(21, &folded(1)) }), "may hold 20 classes"),
+        (json!({ "granularity": "87659h" }), "may be 10 years long"),
+        (json!({ "granularity": "1m", "fill": "zero", "having": any(2_240, &large) }), "too many for 44640 rows"),
+    ] {
+        let text = server.query(&march(request)).text();
+        assert!(text.contains(says), "{text}");
+    }
+}
+
+#[test]
 fn the_limits_on_an_answer() {
     let project = Project::sales();
     let (four_rows, cut) = (
@@ -82,6 +102,12 @@ fn the_limits_on_an_answer() {
     let server = project.config("limits: { memory: 100KB }").serve();
     assert_eq!(server.query(&march(json!({ "granularity": "1d", "fill": "zero" }))).status, 200);
     assert_refused(&server.query(&march(json!({ "granularity": "1m", "fill": "zero" }))), 422, "memory");
+    project.sql("UPDATE sales SET city = hex(zeroblob(2000))");
+    for analysis in [json!({ "fill": "zero" }), json!({ "window": "cumulative" })] {
+        let mut request = march(analysis);
+        (request["granularity"], request["groups"]) = (json!("1d"), json!(["city"]));
+        assert_refused(&server.query(&request), 422, "memory");
+    }
     assert_eq!(server.metric("in_flight_bytes"), 0);
 }
 
@@ -100,7 +126,7 @@ fn the_ten_busiest_of_a_million_are_found_by_the_engine() {
     let rows = project.config("limits: { fetched_rows: 10 }").serve().query(&march(ranking)).rows();
     assert_eq!((&rows[0], &rows[9]), (&json!(["c1000000", 1_000_000]), &json!(["c999991", 999_991])));
 
-    let top = json!({ "granularity": "12h", "groups": ["city"], "top": { "n": 10, "by": "revenue", "other": true } });
+    let top = json!({ "interval": interval, "granularity": "12h", "groups": ["city"], "top": { "n": 10, "by": "revenue", "other": true } });
     let rows = project.config("limits: { fetched_rows: 49 }").serve().query(&march(top)).rows();
     assert_eq!(rows.as_array().unwrap().iter().map(|row| row[3].as_i64().unwrap()).sum::<i64>(), 500_000_500_000);
 }

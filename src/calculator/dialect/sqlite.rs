@@ -2,7 +2,6 @@
 
 use super::{Dialect, Pattern, Result, Scalar, Template, TimeKind, clock, compiled_in, day, enclosed};
 use crate::calculator::predicate::number;
-use crate::frame::DataType;
 
 pub(super) struct Sqlite;
 
@@ -39,7 +38,7 @@ impl Dialect for Sqlite {
 
     /// An expression, or a column with no declared type, converts nothing.
     fn stored_as_number(&self, text: &Scalar) -> Option<String> {
-        text.convert(DataType::Integer).or_else(|| text.convert(DataType::Float)).as_ref().map(number)
+        text.number().as_ref().map(number)
     }
 
     fn refuses_narrowing(&self, _message: &str) -> bool {
@@ -50,8 +49,9 @@ impl Dialect for Sqlite {
         false
     }
 
-    fn compare_either(&self, sql: &str, sign: &str, text: &str, _number: &str) -> String {
-        format!("{sql} {sign} {text}")
+    fn compare_either(&self, sql: &str, sign: &str, text: &str, number: &str) -> String {
+        let as_text = self.exact_text(sql);
+        format!("CASE typeof({sql}) WHEN 'text' THEN {as_text} {sign} {text} ELSE {sql} {sign} {number} END")
     }
 
     /// The driver runs it with the `regex` crate.

@@ -28,6 +28,8 @@ pub fn fill(
         return Ok(frame);
     }
     scope.make_room(count, frame.columns.len() + 2)?;
+    let first_rows = series.first_rows();
+    scope.make_room_for_copies(&frame, first_rows.iter().map(|&row| (row, count / width)))?;
 
     // One slot for each bucket and series, in that order, with the row that is there.
     let buckets: Vec<Span> = grid.buckets(period.span).collect();
@@ -53,7 +55,6 @@ pub fn fill(
             row.or(stand_ins[slot % width].filter(|_| is_held[slot / width]))
         }))
     };
-    let first_rows = series.first_rows();
     let time = Column::Integer((0..count).map(|slot| Some(starts[slot / width])).collect());
     let groups = frame.columns[1..keys].iter().map(|it| it.take((0..count).map(|slot| Some(first_rows[slot % width]))));
     let metrics = frame.columns[keys..].iter().zip(&period.plan.metrics).map(metric);

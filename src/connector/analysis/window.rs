@@ -67,6 +67,7 @@ impl Windows {
             buckets[row].max(self.shown.start)..(buckets[row] + self.length).min(next).min(self.shown.end)
         };
         scope.make_room((0..frame.len()).map(|row| reach(row).len()).sum(), frame.columns.len() + 2)?;
+        scope.make_room_for_copies(&frame, (0..frame.len()).map(|row| (row, reach(row).len())))?;
 
         let (mut starts, mut windows, mut oldest) = (Vec::new(), Vec::new(), 0);
         for (newest, bucket) in (0..frame.len()).flat_map(|row| reach(row).map(move |bucket| (row, bucket))) {
