@@ -226,7 +226,7 @@ pub(crate) fn unknown<'a>(kind: &str, name: &str, choices: impl IntoIterator<Ite
     let head = format!("unknown {kind} {}", quoted(name));
     match nearest {
         None => format!("{head}; there are none"),
-        Some((likeness, choice)) if likeness >= 0.5 => format!("{head}; did you mean {}?", quoted(choice)),
+        Some((likeness, choice)) if likeness > 0.5 => format!("{head}; did you mean {}?", quoted(choice)),
         Some((_, choice)) if choices.len() > LISTED => format!("{head}; the nearest is {}", quoted(choice)),
         Some(_) => format!("{head}; expected one of: {}", choices.join(", ")),
     }

@@ -48,9 +48,12 @@ impl Steps {
             let before = |instant| length.before(instant, &query.zone);
             let earlier = Span::new(before(span.start), before(span.end));
             let read = read_span(earlier)?;
-            let cut = present.plan.metrics[..query.shown]
-                .iter()
-                .map(|planned| (planned.metric, earlier_end(planned).map_or(read, |end| read.before(before(end)))));
+            let cut = present.plan.metrics[..query.shown].iter().map(|planned| {
+                (
+                    planned.metric,
+                    earlier_end(planned, query.buckets.is_some()).map_or(read, |end| read.before(before(end))),
+                )
+            });
             Ok::<_, Error>(Period {
                 plan: Plan::new(router, cut, false)?,
                 span: earlier,

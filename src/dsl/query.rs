@@ -3,7 +3,7 @@
 use super::{Cursor, Filter, Name, Object};
 use crate::error::{Error, Result};
 use crate::frame::Direction;
-use crate::time::{Unit, Anchors, Edge, Granularity, Moment, Span, WeekStart, Zone};
+use crate::time::{Anchors, Edge, Granularity, Moment, Span, Unit, WeekStart, Zone};
 
 /// A `query` request whose syntax has been checked.
 #[derive(Clone, Debug)]
@@ -119,7 +119,7 @@ impl QueryRequest {
             top: object.optional("top", top)?,
             window: object.optional("window", window)?,
             fill: object.optional("fill", |at| at.choice("fill", &FILLS))?,
-            compare: object.optional("compare", granularity)?,
+            compare: object.optional("compare", granularity)?.map(Granularity::in_days_if_whole),
             totals: object.flag("totals")?,
             having: object.optional("having", Filter::read)?,
             orders: object.list("orders", order)?,

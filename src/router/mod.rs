@@ -137,12 +137,14 @@ impl Router<'_> {
         };
         let is_running = present.is_some() && horizon == wanted.end && covered.end() == present;
         let running_end = |fit: &Fit<'_>| fit.holding(self.now).map(|holder| holder.granules.next(self.now)).min();
+        let running_end = fits.iter().filter_map(running_end).max();
+        let is_exact = is_running || running_end == Some(wanted.end);
         Routing {
             routes: fits.iter().zip(assigned).map(route).collect(),
             missing: Spans::from(wanted.before(interval.end).before(self.now)).without(&covered),
             skipped: Some(interval.before(wanted.start)).filter(|span| !span.is_empty()),
-            added: Some(Span::new(interval.end, wanted.end)).filter(|&span| !is_running && covered.overlaps(span)),
-            running_until: fits.iter().filter_map(running_end).max().filter(|_| is_running),
+            added: Some(Span::new(interval.end, wanted.end)).filter(|&span| !is_exact && covered.overlaps(span)),
+            running_until: running_end.filter(|_| is_running),
             covered: covered.intersect(&Span::ALL.before(last).into()),
         }
     }

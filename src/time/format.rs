@@ -55,6 +55,12 @@ impl FromStr for ClockFormat {
     fn from_str(text: &str) -> Result<Self, String> {
         let unsorted =
             || format!("the format {} does not sort as time does; use %Y %m %d %H %M %S, in that order", quoted(text));
+        let unread = || {
+            format!(
+                "the format {} may have only %Y %m %d %H %M %S, which sort as time does; leave out a fraction of a second",
+                quoted(text)
+            )
+        };
         let pattern = text.replace("%F", "%Y-%m-%d").replace("%T", "%H:%M:%S").replace("%R", "%H:%M");
         let (mut letters, mut position) = (pattern.chars(), 1);
         let (mut places, mut fields) = (Vec::new(), Vec::new());
@@ -64,7 +70,7 @@ impl FromStr for ClockFormat {
                 continue;
             }
             let code = letters.next();
-            let place = FIELDS.iter().position(|field| Some(field.0) == code).ok_or_else(unsorted)?;
+            let place = FIELDS.iter().position(|field| Some(field.0) == code).ok_or_else(unread)?;
             places.push(place);
             fields.push(Field { position, width: FIELDS[place].1 });
             position += FIELDS[place].1;

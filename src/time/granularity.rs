@@ -118,6 +118,15 @@ impl Granularity {
         (self.unit >= Unit::Month).then(|| self.seconds() / MONTH)
     }
 
+    /// So that 24h follows the local calendar, as 1d does.
+    pub fn in_days_if_whole(self) -> Self {
+        if self.unit < Unit::Day && self.seconds() % DAY == 0 {
+            Self::of(self.seconds() / DAY, Unit::Day)
+        } else {
+            self
+        }
+    }
+
     pub fn before(self, instant: i64, zone: &Zone) -> i64 {
         self.unit.add(-self.count, instant, zone)
     }

@@ -1,7 +1,7 @@
 //! Time cut into buckets, or into a table's granules.
 
 use super::granularity::{month_of, start_of_month};
-use super::{EARLIEST, Granularity, Span, Unit, WeekStart, Zone};
+use super::{DAY, EARLIEST, Granularity, Span, Unit, WeekStart, Zone};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Grid {
@@ -72,7 +72,11 @@ impl Grid {
     /// The start of the bucket `count` before the one that holds `instant`.
     pub fn back(&self, instant: i64, mut count: i64) -> i64 {
         if self.is_calendar() {
-            return self.start_of((self.index_of(instant) - count).max(self.index_of(EARLIEST)));
+            let (earliest, mut index) = (self.index_of(EARLIEST), self.index_of(instant) - count);
+            while index > earliest && self.count(Span::new(self.start_of(index), instant + 1)) <= count {
+                index -= 1;
+            }
+            return self.start_of(index.max(earliest));
         }
         let mut start = self.floor(instant);
         while count > 0 && start > EARLIEST {
@@ -98,7 +102,10 @@ impl Grid {
             return 0;
         }
         if self.is_calendar() {
-            return self.index_of(span.end - 1) - self.index_of(span.start) + 1;
+            // A zone that moves across the date line skips a day.
+            let changes = (self.step() == DAY).then(|| self.zone.segments(span).skip(1)).into_iter().flatten();
+            let skipped = changes.filter(|it| self.index_of(it.start) - self.index_of(it.start - 1) > 1).count();
+            return self.index_of(span.end - 1) - self.index_of(span.start) + 1 - skipped as i64;
         }
         let begun = |segment: Span| {
             let inside = (self.regular_floor(segment.end - 1) - self.regular_floor(segment.start)) / self.step();

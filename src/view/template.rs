@@ -49,6 +49,12 @@ impl Template {
         if let Some((name, why)) = needs.into_iter().find(|(name, _)| !template.uses(name)) {
             return Err((None, format!("the template must use {{{{ {name} }}}} or ${}, {why}", name.to_uppercase())));
         }
+        if matches!(engine, EngineKind::Sqlite | EngineKind::Mysql) && !template.uses("groups") {
+            return Err((
+                None,
+                "the template must use {{ groups }} or $GROUPS, or this engine may give one row for all".into(),
+            ));
+        }
         let mut trial = tera::Context::new();
         names().for_each(|name| trial.insert(name, "1"));
         template.tera.render(NAME, &trial).map_err(fault)?;

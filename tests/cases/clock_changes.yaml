@@ -1,6 +1,7 @@
 sql: |
   CREATE TABLE ticks AS -- one row for each half hour of 2024
   WITH RECURSIVE n(at) AS (SELECT 1704067200 UNION ALL SELECT at + 1800 FROM n LIMIT 366 * 48) SELECT at FROM n;
+  INSERT INTO ticks VALUES (unixepoch('2011-12-30 09:00')), (unixepoch('2011-12-30 11:00'));
 view: |
   topic: ticks
   timezone: Europe/Oslo
@@ -31,3 +32,15 @@ cases:
   a day whose pair is cut short by a shorter month is partial:
     request: { interval: { start: 2024-03-29, until: "2024-03-30 10:00" }, granularity: 1d, compare: 1M }
     partial: ["2024-03-29T00:00:00+01:00", "2024-03-30T00:00:00+01:00"]
+  24 hours earlier is the same local time:
+    request: { interval: { start: "2024-03-31 00:00", until: "2024-03-31 12:00" }, compare: 24h }
+    rows: [[22, 24, -0.08333333333333333]]
+  a day that the zone skipped is not filled:
+    request: { interval: { start: 2011-12-29, end: 2011-12-31 }, granularity: 1d, timezone: Pacific/Apia, fill: zero }
+    rows: [["2011-12-29T00:00:00-10:00", 1], ["2011-12-31T00:00:00+14:00", 1]]
+  nor counted in a window:
+    request: { interval: { start: 2011-12-31, end: 2011-12-31 }, granularity: 1d, timezone: Pacific/Apia, window: { rolling: 2 } }
+    rows: [["2011-12-31T00:00:00+14:00", 2]]
+  nor compared with:
+    request: { interval: { start: 2011-12-31, end: 2012-01-01 }, granularity: 1d, timezone: Pacific/Apia, compare: 1d }
+    rows: [["2011-12-31T00:00:00+14:00", 1, null, null]]

@@ -84,6 +84,10 @@ cases:
     request: { granularity: 1w, groups: [city] }
     error: no_table
     says: 'no table can answer for revenue: daily lacks the dimension city; monthly has granules of 1M, longer than the buckets'
+  an operator from SQL:
+    request: { where: { operator: like, name: city, value: a } }
+    error: invalid_request
+    says: 'unknown operator "like"; expected one of: eq, gt, ge, lt, le, ne, in, regex, and, or, not'
   a window over a distinct count:
     request: { metric: shops, granularity: 1d, window: cumulative }
     error: not_mergeable

@@ -63,7 +63,8 @@ impl Dialect for Sqlite {
         match kind {
             TimeKind::EpochSeconds => format!("CAST({sql} AS INTEGER)"),
             TimeKind::EpochMillis => format!("((CAST({sql} AS INTEGER) - ({sql} % 1000 + 1000) % 1000) / 1000)"),
-            TimeKind::Instant | TimeKind::Datetime => format!("unixepoch(substr({sql}, 1, 19))"),
+            // Text with a T compares wrongly with the literals, so it is made unreadable, which is an error.
+            TimeKind::Instant | TimeKind::Datetime => format!("unixepoch(replace(substr({sql}, 1, 19), 'T', '?'))"),
             TimeKind::Date | TimeKind::Text(_) => format!("unixepoch({sql})"),
         }
     }

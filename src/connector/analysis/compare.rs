@@ -8,9 +8,11 @@ use crate::frame::{Column, Frame, Join, Value};
 use crate::time::{DAY, Granularity, Grid, Unit};
 
 /// Where a metric's present period ends, if that is early: at now, or where its tables end.
-pub fn earlier_end(present: &Planned) -> Option<i64> {
+///
+/// The running bucket is named as partial, so it may meet whole granules. With no buckets only a warning can say that.
+pub fn earlier_end(present: &Planned, has_buckets: bool) -> Option<i64> {
     let routing = &present.routing;
-    let end = routing.running_until.or(routing.covered.end()).unwrap_or(present.span.start);
+    let end = routing.running_until.filter(|_| has_buckets).or(routing.covered.end()).unwrap_or(present.span.start);
     (end < present.span.end).then_some(end)
 }
 
@@ -47,7 +49,8 @@ fn partner(grid: &Grid, length: Granularity, bucket: i64) -> Option<i64> {
     let reading = length.unit.add_to_reading(-length.count, zone.reading(bucket));
     if grid.granularity.unit >= Unit::Day {
         // A day is a day, even where the clock skipped its midnight.
-        return Some(zone.instant(reading - reading.rem_euclid(DAY)));
+        let start = zone.instant(reading - reading.rem_euclid(DAY));
+        return (zone.reading(start).div_euclid(DAY) == reading.div_euclid(DAY)).then_some(start);
     }
     Some(zone.earlier(reading)).filter(|&instant| zone.reading(instant) == reading)
 }

@@ -103,3 +103,14 @@ fn check_nothing_servable_is_missing(world: &World, fit: &[&Table], answer: &Jso
         }
     }
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_unfinished_day_never_meets_a_whole_one_without_a_warning() {
+    let mut world = World::random(&mut Rng::with_seed(0));
+    (world.now, world.tables) = (world.floor("1d", world.now) + 7_000, vec![Table::live("1d")]);
+    let connector = DefaultConnector::new(world.config("{}", "amount", |table| world.held(table))).unwrap();
+    let today = json!({ "start": "now/d", "end": "now/d" });
+    let query = json!({ "type": "query", "topic": "sales", "metric": "orders", "interval": today, "compare": "1d" });
+    let answer = world.ask(&connector, &query).await.0.unwrap();
+    assert_eq!(answer["meta"]["warnings"][0]["code"], "inexact_interval");
+}

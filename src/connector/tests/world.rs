@@ -55,10 +55,7 @@ impl World {
         let mut world = Self { zone, now, events: Vec::new(), tables: Vec::new(), begins, folder };
         world.tables = (0..rng.usize(1..=4)).map(|_| world.random_table(rng)).collect();
         if rng.bool() {
-            let (since, until, period_hours) = Default::default();
-            let (granularity, dimensions) = ("1s", vec!["city", "shop"]);
-            let raw = Table { granularity, dimensions, since, until, period_hours, missing_granules: 0, priority: 0 };
-            world.tables.push(raw);
+            world.tables.push(Table::live("1s"));
         }
         let starts = GRANULARITIES.map(|granularity| format!("'at_{granularity}'")).join(", ");
         world.database().execute_batch(&format!("CREATE TABLE events ({starts}, city, shop, amount)")).unwrap();
@@ -171,6 +168,12 @@ impl Event {
 }
 
 impl Table {
+    /// It holds all time, and every dimension.
+    pub fn live(granularity: &'static str) -> Self {
+        let (since, until, period_hours, missing_granules, priority) = Default::default();
+        Self { granularity, dimensions: vec!["city", "shop"], since, until, period_hours, missing_granules, priority }
+    }
+
     fn view(&self, amount: &str, Range { start, end }: Range<i64>) -> Json {
         let (at, keys) = (format!("at_{}", self.granularity), [&["amount"], &self.dimensions[..]].concat().join(", "));
         let from = format!(
