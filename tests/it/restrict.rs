@@ -27,6 +27,8 @@ tables:
     from: sales
     time: { column: at, type: instant }
     granularity: 1s
+    since: 2024-01-01
+    until: 2024-04-01
     dimensions: [customer, city]
     metrics: { orders: count(*), revenue: sum(amount), cities: count(DISTINCT city) }
   totals:
@@ -34,6 +36,8 @@ tables:
     from: (SELECT date(at) AS day, city, count(*) AS n, sum(amount) AS amount FROM sales GROUP BY 1, 2)
     time: { column: day, type: date }
     granularity: 1d
+    since: 2024-01-01
+    until: 2024-04-01
     dimensions: [city]
     metrics: { orders: sum(n), revenue: sum(amount) }
 ";
