@@ -1,7 +1,7 @@
 """Measures a release build of metricgate, and prints each figure beside its target.
 
 It starts ClickHouse and MySQL unless they are up, and keeps its data in them. A missed target is printed as missed,
-and only a wrong answer or an error makes the command fail. `polling` takes ten minutes.
+and only a wrong answer or an error makes the command fail. `polling` takes 15 minutes.
 """
 
 import argparse
@@ -37,7 +37,7 @@ def engine(name: str) -> Iterator[str]:
             clients.connect(name).query("SELECT 1")
         except OSError:
             subprocess.run([SCRIPTS / "engines/up", name], check=True)
-            stack.callback(subprocess.run, [SCRIPTS / "engines/down", name])
+            stack.callback(subprocess.call, [str(SCRIPTS / "engines/down"), name])
         yield clients.connect(name).query("SELECT version()")[0][0]
 
 

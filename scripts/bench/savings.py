@@ -3,13 +3,14 @@
 import resource
 import time
 from collections.abc import Iterator
+from contextlib import ExitStack
 from functools import partial
 
 from .data import Bench, all_but, query, whole_days
 from .figures import Figure, in_turn, ms, timed
-from .wire import Http, Reply, post, require
+from .wire import Http, Json, Reply, post, require
 
-POLLS, POLL_SECONDS = 60, 10
+POLL_SECONDS = 10
 CACHE_OFF = {"enabled": False}
 
 
@@ -21,30 +22,33 @@ def logged(bench: Bench, figure: str, replies: list[Reply]) -> int:
 
 
 def polling(bench: Bench) -> Iterator[Figure]:
-    """The cache starts empty, and rows arrive before each poll."""
+    """The caches start empty, and rows arrive before each poll. It goes on for one `life`, after which all repeats."""
     request = query("cdn", "now-24h", "now", granularity="5m")
     request["interval"]["snap"] = True
-    cached, uncached = [], []
+    caches: list[Json] = [CACHE_OFF, {}, {"recent": "1m"}, {"refresh": "15s"}]
+    polls: list[list[Reply]] = []
     bench.catch_up()
-    with bench.serving() as on, bench.serving(cache=CACHE_OFF) as off:
-        # Between two whole seconds, so that both sides have the same `now`.
-        first = int(time.time()) + 1
-        for poll in range(POLLS):
+    with ExitStack() as stack:
+        proxies = [stack.enter_context(bench.serving(cache=cache)) for cache in caches]
+        began = time.monotonic()
+        for second in range(0, 15 * 60, POLL_SECONDS):
+            time.sleep(max(0, began + second - time.monotonic()))
             bench.write_live()
-            time.sleep(max(first + poll * POLL_SECONDS - time.time(), -time.time() % 1))
-            cached.append(on.ask(request))
-            uncached.append(off.ask(request))
-            if cached[-1].json()["meta"] == uncached[-1].json()["meta"]:
-                require(cached[-1].rows() == uncached[-1].rows(), "the cached answer differs")
-            time.sleep(max(0, first + (poll + 1) * POLL_SECONDS - 1 - time.time()))
-    ours, theirs = (logged(bench, "sum(read_rows)", replies) for replies in (cached, uncached))
-    yield Figure(
-        "The last 24 hours by 5 minutes, every 10 s for ten minutes",
-        f"{ours:,} rows read; cache off {theirs:,}",
-        f"{theirs / ours:.1f}× fewer",
-        "50× fewer",
-        theirs >= 50 * ours,
-    )
+            polls.append([proxy.ask(request) for proxy in proxies])
+            uncached, cached = polls[-1][:2]
+            # A granule may have ended between the two.
+            if cached.json()["meta"] == uncached.json()["meta"]:
+                require(cached.rows() == uncached.rows(), "the cached answer differs")
+    for work, side, minutes in [
+        ("The last 24 hours by 5 minutes, every 10 s for ten minutes", 1, 10),
+        ("The same for 15 minutes", 1, 15),
+        ("Ten minutes with `recent: 1m`", 2, 10),
+        ("Ten minutes with `refresh: 15s`", 3, 10),
+    ]:
+        counted = polls[: 60 * minutes // POLL_SECONDS]
+        ours, theirs = (logged(bench, "sum(read_rows)", [poll[place] for poll in counted]) for place in (side, 0))
+        sides = f"{ours:,} rows read; cache off {theirs:,}"
+        yield Figure(work, sides, f"{theirs / ours:.1f}× fewer", "50× fewer", theirs >= 50 * ours)
 
 
 def rollups(bench: Bench) -> Iterator[Figure]:
