@@ -7,7 +7,7 @@ use super::scope::Scope;
 use crate::dsl::{Filter, Test};
 use crate::error::{Code, Error, Result};
 use crate::format::{Answer, ColumnType, Heading};
-use crate::frame::{Column, DataType, Direction, Frame, Ranks, Scalar};
+use crate::frame::{Column, DataType, Direction, Frame, Scalar, sorted_rows};
 use crate::view::View;
 
 impl Scope<'_> {
@@ -32,7 +32,7 @@ impl Scope<'_> {
         let ties = ties.chain((0..query.groups.len()).map(Field::Group)).map(|field| (field, Direction::Ascending));
         let keys = query.orders.iter().copied().chain(ties);
         let keys = keys.map(|(field, direction)| (&*frame.columns[query.place(field)], direction));
-        let rows = Ranks::new(frame.len(), keys).sorted_rows();
+        let rows = sorted_rows(frame.len(), &keys.collect::<Vec<_>>());
 
         let columns: Vec<_> =
             query.columns.iter().map(|(_, field)| frame.columns[query.place(*field)].clone()).collect();

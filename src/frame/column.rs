@@ -110,8 +110,8 @@ impl Column {
             Self::Boolean(values) => Self::Boolean(rows.map(|row| values[row?]).collect()),
             Self::Integer(values) => Self::Integer(rows.map(|row| values[row?]).collect()),
             Self::Float(values) => Self::Float(rows.map(|row| values[row?]).collect()),
-            Self::Decimal(texts) => Self::Decimal(rows.map(|row| texts.get(row?)).collect()),
-            Self::Text(texts) => Self::Text(rows.map(|row| texts.get(row?)).collect()),
+            Self::Decimal(texts) => Self::Decimal(texts.take(rows)),
+            Self::Text(texts) => Self::Text(texts.take(rows)),
             Self::Floats(values) => Self::Floats(rows.map(|row| values[row?].clone()).collect()),
         }
     }

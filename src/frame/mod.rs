@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 pub(crate) use column::Column;
 pub(crate) use join::Join;
-pub(crate) use rank::{Direction, Ranks};
+pub(crate) use rank::{Direction, Ranks, sorted_rows};
 pub use value::Value;
 pub(crate) use value::{DataType, Merge, Scalar};
 

@@ -1,8 +1,9 @@
 //! Numbers rows by their keys. Sorting, joining and finding series all start here.
 
+use std::cmp::Ordering;
 use std::hash::Hash;
 
-use foldhash::HashMap;
+use indexmap::IndexSet;
 
 use super::{Column, Value};
 
@@ -61,29 +62,32 @@ impl Ranks {
 
     fn of_column(column: &Column, direction: Direction) -> Self {
         match column {
-            Column::Integer(values) => Self::of_values(values.iter().copied(), direction),
-            Column::Text(texts) => Self::of_values(texts.iter(), direction),
-            Column::Boolean(values) => Self::of_values(values.iter().copied(), direction),
-            _ => Self::of_values(column.iter().map(sortable_float), direction),
+            Column::Integer(values) => Self::of_values(values.iter().copied(), direction, order_of),
+            Column::Text(texts) => {
+                let Self { of_row: of_entry, count } = Self::of_values(texts.entries(), direction, order_of_texts);
+                let rank = |place: usize| of_entry.get(place).copied().unwrap_or(count - 1);
+                Self { of_row: texts.places().map(rank).collect(), count }
+            }
+            Column::Boolean(values) => Self::of_values(values.iter().copied(), direction, order_of),
+            _ => Self::of_values(column.iter().map(sortable_float), direction, order_of),
         }
     }
 
     /// Hashes every value, and sorts only the distinct ones. The last number is kept for null.
-    fn of_values<T: Copy + Hash + Ord>(values: impl Iterator<Item = Option<T>>, direction: Direction) -> Self {
+    fn of_values<T: Hash + Eq>(
+        values: impl Iterator<Item = Option<T>>,
+        direction: Direction,
+        order_of: fn(&Distinct<T>) -> Vec<usize>,
+    ) -> Self {
         const NULL: usize = usize::MAX;
-        let mut seen = HashMap::<T, usize>::default();
-        let mut number = |value| {
-            let next = seen.len();
-            *seen.entry(value).or_insert(next)
-        };
-        let mut of_row: Vec<usize> = values.map(|value| value.map_or(NULL, &mut number)).collect();
-        let mut distinct: Vec<(T, usize)> = seen.into_iter().collect();
-        distinct.sort_unstable_by_key(|(value, _)| *value);
+        let mut distinct = Distinct::default();
+        let mut of_row: Vec<usize> = values.map(|it| it.map_or(NULL, |value| distinct.insert_full(value).0)).collect();
+        let mut order = order_of(&distinct);
         if direction == Direction::Descending {
-            distinct.reverse();
+            order.reverse();
         }
         let mut rank_of = vec![0; distinct.len()];
-        distinct.iter().enumerate().for_each(|(rank, (_, number))| rank_of[*number] = rank);
+        order.iter().enumerate().for_each(|(rank, &number)| rank_of[number] = rank);
         for number in &mut of_row {
             *number = rank_of.get(*number).copied().unwrap_or(distinct.len());
         }
@@ -109,6 +113,51 @@ impl Ranks {
         }
         Self { of_row: self.of_row, count }
     }
+}
+
+type Distinct<T> = IndexSet<T, foldhash::fast::RandomState>;
+
+fn order_of<T: Copy + Ord>(values: &Distinct<T>) -> Vec<usize> {
+    let mut numbered: Vec<(T, usize)> = values.iter().copied().zip(0..).collect();
+    numbered.sort_unstable_by_key(|(value, _)| *value);
+    numbered.into_iter().map(|(_, number)| number).collect()
+}
+
+/// Sorts by eight bytes at a time. Comparing whole texts would wait for memory at each comparison.
+fn order_of_texts(texts: &Distinct<&str>) -> Vec<usize> {
+    const FEW: usize = 32;
+    let mut order: Vec<(u64, usize)> = (0..texts.len()).map(|number| (0, number)).collect();
+    let mut tied = vec![(&mut order[..], 0)];
+    while let Some((run, alike)) = tied.pop() {
+        if run.len() < FEW || run.iter().all(|&(_, number)| texts[number].len() <= alike) {
+            run.sort_unstable_by_key(|&(_, number)| texts[number]);
+            continue;
+        }
+        for (word, number) in &mut *run {
+            let rest = texts[*number].as_bytes().get(alike..).unwrap_or_default();
+            *word = u64::from_be_bytes(std::array::from_fn(|place| rest.get(place).copied().unwrap_or(0)));
+        }
+        run.sort_unstable_by_key(|(word, _)| *word);
+        tied.extend(run.chunk_by_mut(|a, b| a.0 == b.0).filter(|run| run.len() > 1).map(|run| (run, alike + 8)));
+    }
+    order.into_iter().map(|(_, number)| number).collect()
+}
+
+/// The rows in the order of their keys; equals keep their order. A join or the cache has often sorted them already.
+pub(crate) fn sorted_rows(rows: usize, keys: &[(&Column, Direction)]) -> Vec<usize> {
+    let follows = |row: usize| {
+        let orders = keys.iter().map(|&(column, direction)| {
+            let order = match (column.get(row - 1), column.get(row)) {
+                (Value::Null, Value::Null) => Ordering::Equal,
+                (Value::Integer(a), Value::Integer(b)) => a.cmp(&b),
+                (Value::Text(a), Value::Text(b)) => a.cmp(b),
+                _ => return None,
+            };
+            Some(if direction == Direction::Descending { order.reverse() } else { order })
+        });
+        matches!({ orders }.find(|order| *order != Some(Ordering::Equal)), None | Some(Some(Ordering::Less)))
+    };
+    if (1..rows).all(follows) { (0..rows).collect() } else { Ranks::new(rows, keys.iter().copied()).sorted_rows() }
 }
 
 /// An integer that sorts as the float does, with -0 equal to 0.
@@ -144,10 +193,24 @@ mod tests {
                     Some(order) => order,
                     None => (column.get(a) == Value::Null).cmp(&(column.get(b) == Value::Null)),
                 });
-                by_key.fold(std::cmp::Ordering::Equal, std::cmp::Ordering::then)
+                by_key.fold(Ordering::Equal, Ordering::then)
             });
-            let ranks = Ranks::new(rows, keys.iter().map(|(column, direction)| (column, *direction)));
-            assert_eq!(ranks.sorted_rows(), expected);
+            let keys: Vec<_> = keys.iter().map(|(column, direction)| (column, *direction)).collect();
+            assert_eq!(sorted_rows(rows, &keys), expected);
+        }
+    }
+
+    #[test]
+    fn texts_sort_by_code_point_however_much_they_share() {
+        let mut random = fastrand::Rng::with_seed(2);
+        let pieces = ["\0", "\0\0\0\0\0\0\0\0", "a", "/videos/", "é", "中"];
+        let mut text = |_| (0..random.usize(0..6)).map(|_| pieces[random.usize(..pieces.len())]).collect();
+        let mut texts: Vec<String> = (0..20_000).map(&mut text).chain((0..99).map(|it| "\0".repeat(it))).collect();
+        let column: Column = texts.iter().map(|text| Value::Text(text)).collect();
+        let rows = sorted_rows(texts.len(), &[(&column, Direction::Ascending)]);
+        texts.sort();
+        for (row, text) in rows.into_iter().zip(&texts) {
+            assert_eq!(column.get(row), Value::Text(text));
         }
     }
 }
