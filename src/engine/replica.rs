@@ -40,7 +40,7 @@ impl Replica {
         let mut batches = self.engine.run(statement);
         let first = batches.next().await.transpose();
         // The longer a failure takes, the more a caller loses by being the one to try.
-        let rest = (10 * began.elapsed()).clamp(SHORTEST_REST, LONGEST_REST);
+        let rest = (2 * began.elapsed()).clamp(SHORTEST_REST, LONGEST_REST);
         // Losing a statement that had begun, as when someone kills it, does not show that the server is down.
         let is_outage =
             |error: &&Error| error.code() == Code::EngineUnavailable && reporter.latest().query_id.is_none();
