@@ -8,6 +8,7 @@ mod explain;
 mod import;
 mod init;
 mod job;
+mod log;
 mod project;
 mod query;
 mod serve;
@@ -15,15 +16,14 @@ mod terminal;
 mod verify;
 mod worker;
 
-use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Args, CommandFactory, Parser, Subcommand};
 use tokio::signal::unix::{SignalKind, signal};
-use tracing_subscriber::EnvFilter;
 use tracing_subscriber::filter::LevelFilter;
 
+use self::log::{flush_log, start_log};
 use crate::analysisql::Live;
 use crate::config::{Config, LogFormat};
 use crate::connector::{Caller, DefaultConnector};
@@ -122,11 +122,13 @@ async fn add_live_topics(connector: &DefaultConnector, wanted: Option<&str>) -> 
 pub fn main() -> ExitCode {
     let command = Cli::parse().command;
     drop(rustls::crypto::aws_lc_rs::default_provider().install_default());
-    let ended = tokio::runtime::Runtime::new().map_err(Error::internal).and_then(|runtime| {
+    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().on_thread_park(flush_log).build();
+    let ended = runtime.map_err(Error::internal).and_then(|runtime| {
         let ended = runtime.block_on(run(command));
         runtime.block_on(crate::engine::finish_cleanups());
         // A read of standard input would keep the runtime waiting.
         runtime.shutdown_background();
+        flush_log();
         ended
     });
     ended.unwrap_or_else(|error| {
@@ -180,15 +182,5 @@ async fn interruptible(work: impl Future<Output = Result<ExitCode>>) -> Result<E
     tokio::select! {
         () = stop_signal()? => Ok(ExitCode::from(130)),
         ended = work => ended,
-    }
-}
-
-/// `level` holds where RUST_LOG is not set.
-fn start_log(format: LogFormat, level: LevelFilter) {
-    let filter = EnvFilter::builder().with_default_directive(level.into()).from_env_lossy();
-    let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).log_internal_errors(false);
-    match format {
-        LogFormat::Json => drop(log.json().flatten_event(true).try_init()),
-        LogFormat::Text => drop(log.with_ansi(std::io::stderr().is_terminal()).try_init()),
     }
 }
