@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::body::{Body, HttpBody};
-use axum::extract::FromRequestParts;
+use axum::extract::{FromRequestParts, MatchedPath};
 use axum::http::HeaderMap;
 use axum::http::header::CACHE_CONTROL;
 use axum::http::request::Parts;
@@ -12,6 +12,7 @@ use http_body_util::{BodyExt, LengthLimitError, Limited};
 
 use super::App;
 use super::front::Trace;
+use super::metrics::Label;
 use crate::connector::Context;
 use crate::dsl::Request;
 use crate::error::{Error, Result};
@@ -31,7 +32,7 @@ impl FromRequestParts<Arc<App>> for Call {
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self> {
         let trace: Arc<Trace> = parts.extensions.get().cloned().unwrap_or_default();
-        trace.notes().route = parts.extensions.get().cloned();
+        trace.notes().route = parts.extensions.get().map(|path: &MatchedPath| Label::of_route(path.as_str()));
         Self::new(app.clone(), &parts.headers, trace).await
     }
 }

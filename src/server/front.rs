@@ -6,8 +6,7 @@ use std::time::Instant;
 
 use axum::Router;
 use axum::body::{Body, to_bytes};
-use axum::extract::MatchedPath;
-use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE, X_CONTENT_TYPE_OPTIONS};
+use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE, ORIGIN, RETRY_AFTER, WWW_AUTHENTICATE, X_CONTENT_TYPE_OPTIONS};
 use axum::http::{HeaderName, HeaderValue, Method, Request, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use futures_util::FutureExt;
@@ -19,7 +18,8 @@ use tower_http::compression::predicate::{NotForContentType, Predicate, SizeAbove
 use tower_http::compression::{Compression, CompressionLayer};
 use tower_http::cors::Cors;
 
-use super::{App, origin};
+use super::metrics::Label;
+use super::{App, origin, query};
 use crate::connector::{Context, Outcome};
 use crate::error::{Code, Error, quoted};
 
@@ -45,7 +45,7 @@ pub(super) struct Trace {
 
 #[derive(Default)]
 pub(super) struct Notes {
-    pub route: Option<MatchedPath>,
+    pub route: Option<Label>,
     pub session_id: Option<String>,
     /// The name of a topic that is served, so never a caller's own text.
     pub topic: Option<Arc<str>>,
@@ -92,19 +92,19 @@ impl Front {
         };
         let routes = super::routes().fallback(absent).method_not_allowed_fallback(unfit).with_state(app.clone());
         // A spreadsheet is a zip file already.
-        let compressible = SizeAbove::new(4096).and(NotForContentType::const_new("application/vnd."));
+        let compressible =
+            SizeAbove::new(query::COMPRESSIBLE.into()).and(NotForContentType::const_new("application/vnd."));
         let compression = CompressionLayer::new().quality(CompressionLevel::Fastest).compress_when(compressible);
         Self { routes: origin::cors(app.clone()).layer(compression.layer(routes)), app }
     }
 
-    pub async fn respond(&self, mut request: Request<Incoming>, too_late: &CancellationToken) -> Response {
+    pub async fn respond(&self, request: Request<Incoming>, too_late: &CancellationToken) -> Response {
         let trace = Arc::new(Trace { id: Context::new_id(), ..Trace::default() });
-        request.extensions_mut().insert(trace.clone());
         let (method, uri) = (request.method().clone(), request.uri().clone());
         let mut line = Line { app: &self.app, trace, method, uri, status: CLIENT_LEFT, began: Instant::now() };
-        let work = AssertUnwindSafe(self.routes.clone().oneshot(request)).catch_unwind();
+        let work = AssertUnwindSafe(self.route(request, &line.trace)).catch_unwind();
         let response = match too_late.run_until_cancelled(work).await {
-            Some(Ok(Ok(response))) => response.map(Body::new),
+            Some(Ok(response)) => response,
             Some(Err(_)) => Error::internal("the request met a bug; the log has more").into_response(),
             None => {
                 Error::new(Code::Overloaded, "the server is stopping; send it again").with_status(503).into_response()
@@ -117,6 +117,19 @@ impl Front {
         headers.extend(HeaderValue::from_str(&line.trace.id).map(|id| (REQUEST_ID, id)));
         headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
         response
+    }
+
+    async fn route(&self, mut request: Request<Incoming>, trace: &Arc<Trace>) -> Response {
+        // The router and its layers take longer than a cached answer does, and this one needs none of them.
+        if request.uri().path() == query::PATH
+            && matches!(*request.method(), Method::GET | Method::POST)
+            && !request.headers().contains_key(ORIGIN)
+        {
+            return query::unrouted(&self.app, trace, request.map(Body::new)).await.into_response();
+        }
+        request.extensions_mut().insert(trace.clone());
+        let Ok(response) = self.routes.clone().oneshot(request).boxed().await;
+        response.map(Body::new)
     }
 }
 

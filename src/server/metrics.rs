@@ -12,14 +12,22 @@ use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
 use super::front::Notes;
+use super::query;
 use crate::connector::{DefaultConnector, Reservation};
 use crate::error::{Error, Result};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-enum Label {
+pub(super) enum Label {
     Word(&'static str),
     Name(Arc<str>),
     Status(u16),
+}
+
+impl Label {
+    /// One route must have one label, whichever way its request came.
+    pub fn of_route(path: &str) -> Self {
+        if path == query::PATH { Self::Word(query::PATH) } else { Self::Name(path.into()) }
+    }
 }
 
 impl EncodeLabelValue for Label {
@@ -52,7 +60,7 @@ impl Default for Metrics {
 
 impl Metrics {
     pub fn count(&self, notes: &Notes, status: u16, elapsed: Duration, rows_read: Option<u64>) {
-        let route = ("route", notes.route.as_ref().map_or(Label::Word("other"), |it| Label::Name(it.as_str().into())));
+        let route = ("route", notes.route.clone().unwrap_or(Label::Word("other")));
         self.requests.get_or_create(&[route.clone(), ("status", Label::Status(status))]).inc();
         self.seconds.get_or_create(&[route]).observe(elapsed.as_secs_f64());
         if let (Some(topic), Some(outcome)) = (&notes.topic, notes.outcome) {

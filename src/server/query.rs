@@ -1,31 +1,43 @@
 //! `/v1/query` and `/v1/explain`
 
 use std::hash::BuildHasher;
+use std::io::Write;
 use std::sync::Arc;
 
 use axum::body::Body;
 use axum::extract::{Query, Request};
-use axum::http::header::{ACCEPT, AGE, CACHE_CONTROL, CONTENT_DISPOSITION, CONTENT_TYPE, ETAG, IF_NONE_MATCH};
+use axum::http::header::{
+    ACCEPT, ACCEPT_ENCODING, AGE, CACHE_CONTROL, CONTENT_DISPOSITION, CONTENT_ENCODING, CONTENT_TYPE, ETAG,
+    IF_NONE_MATCH, VARY,
+};
+use axum::http::request::Parts;
 use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router};
 use bytes::Bytes;
+use flate2::Compression;
+use flate2::write::GzEncoder;
 use serde::Deserialize;
 
-use super::{Call, Routes};
+use super::front::Trace;
+use super::metrics::Label;
+use super::{App, Call, Routes};
 use crate::cache::Encoded;
 use crate::config::Limits;
 use crate::connector::{Outcome, Reservation, off_the_runtime};
 use crate::error::{Error, Result};
 use crate::format::{Answer, Format, Meta};
 
+pub(super) const PATH: &str = "/v1/query";
+/// A body of fewer bytes is sent as it is.
+pub(super) const COMPRESSIBLE: u16 = 4096;
 pub(super) const X_CACHE: HeaderName = HeaderName::from_static("x-cache");
 pub(super) const X_WARNINGS: HeaderName = HeaderName::from_static("x-warnings");
 pub(super) const X_PARTIAL_BUCKETS: HeaderName = HeaderName::from_static("x-partial-buckets");
 
 pub(super) fn routes() -> Routes {
-    Router::new().route("/v1/query", get(query).post(query)).route("/v1/explain", get(explain).post(explain))
+    Router::new().route(PATH, get(query).post(query)).route("/v1/explain", get(explain).post(explain))
 }
 
 #[derive(Default, Deserialize)]
@@ -57,17 +69,25 @@ async fn explain(call: Call, method: Method, uri: Uri, body: Body) -> Result<Jso
     call.app.connector.explain(&request, &call.context).await.map(Json)
 }
 
-async fn query(call: Call, request: Request) -> Result<Response> {
+pub(super) async fn unrouted(app: &Arc<App>, trace: &Arc<Trace>, request: Request) -> Result<Response> {
+    trace.notes().route = Some(Label::of_route(PATH));
     let (head, body) = request.into_parts();
+    let call = Call::new(app.clone(), &head.headers, trace.clone()).await?;
+    query(call, head, body).await
+}
+
+async fn query(call: Call, head: Parts, body: Body) -> Result<Response> {
     let mut parameters = Parameters::of(&head.uri)?;
     let format = format_of(parameters.format.as_deref(), &head.headers)?;
     let body = parameters.request(&call, &head.method, body).await?;
-    let key = Bytes::from([&call.rights[..], &[format as u8], &body].concat());
+    // A spreadsheet is a zip file already.
+    let gzips = format != Format::Xlsx && accepts_gzip(&head.headers);
+    let key = Bytes::from([&call.rights[..], &[format as u8, gzips.into()], &body].concat());
     let (cache, now) = (call.app.connector.cache(), call.context.now);
     let (encoded, outcome) = match cache.answer(&key, now).filter(|_| !call.context.bypasses_cache) {
         Some(encoded) => (encoded, Outcome::Hit),
         // The work of a miss is large, and a hit should not pay for moving it about.
-        None => (Box::pin(encode(&call, &body, format, key)).await?, call.context.usage().outcome()),
+        None => (Box::pin(encode(&call, &body, format, gzips, key)).await?, call.context.usage().outcome()),
     };
     let mut notes = call.trace.notes();
     (notes.topic, notes.tables) = (encoded.topic.clone(), encoded.tables.clone());
@@ -86,13 +106,23 @@ async fn query(call: Call, request: Request) -> Result<Response> {
     Ok(response)
 }
 
-async fn encode(call: &Call, request: &[u8], format: Format, key: Bytes) -> Result<Arc<Encoded>> {
+fn accepts_gzip(headers: &HeaderMap) -> bool {
+    let codings = headers.get_all(ACCEPT_ENCODING).iter().filter_map(|value| value.to_str().ok());
+    codings.flat_map(|text| text.split(',')).any(|coding| {
+        let (name, weight) = coding.split_once(';').unwrap_or((coding, ""));
+        let is_refused = weight.split_once('=').is_some_and(|(_, weight)| weight.trim().parse() == Ok(0.0));
+        name.trim().eq_ignore_ascii_case("gzip") && !is_refused
+    })
+}
+
+async fn encode(call: &Call, request: &[u8], format: Format, gzips: bool, key: Bytes) -> Result<Arc<Encoded>> {
     let (cache, context) = (call.app.connector.cache(), &call.context);
     let epoch = cache.epoch();
     let answer = call.answer(&call.parse(request)?).await?;
     let memory = Reservation::default();
     memory.grow(encoded_size(&answer), call.app.connector.catalog().limits())?;
     let mut headers = headers_of(format, &answer.meta);
+    headers.insert(VARY, HeaderValue::from_static("accept, accept-encoding, origin"));
     let work = if format == Format::Xlsx { usize::MAX } else { answer.frame.len() };
     let body = off_the_runtime(work, || {
         let body = answer.encode(format)?;
@@ -100,7 +130,13 @@ async fn encode(call: &Call, request: &[u8], format: Format, key: Bytes) -> Resu
         let tag = format!("W/\"{:016x}\"", foldhash::quality::FixedState::default().hash_one(&body));
         headers.extend(HeaderValue::try_from(tag).map(|tag| (ETAG, tag)));
         drop(answer);
-        Ok::<_, Error>(body)
+        if !gzips || body.len() < COMPRESSIBLE.into() {
+            return Ok(body);
+        }
+        // Here, and not on the way out, so that a hit does not do it again.
+        headers.insert(CONTENT_ENCODING, HeaderValue::from_static("gzip"));
+        let mut packed = GzEncoder::new(Vec::new(), Compression::fast());
+        packed.write_all(&body).and_then(|()| packed.finish()).map_err(Error::internal)
     })?;
     let is_kept = cache.admits(body.len());
     let body =
