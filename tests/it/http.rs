@@ -92,6 +92,17 @@ fn a_large_answer_is_compressed_for_a_client_that_asks() {
     let packed = server.send("POST", "/v1/query", &[("Accept-Encoding", "gzip")], &request);
     assert_eq!((plain.header("content-encoding"), packed.header("content-encoding")), (None, Some("gzip")));
     assert!(packed.body.len() < plain.body.len() / 5);
+    for (accepted, encoding) in [("br, GZIP;q=0.5", Some("gzip")), ("gzip; q=0, br", None)] {
+        // A page's request takes another way through the server.
+        let page = [("Accept-Encoding", accepted), ("Origin", "http://localhost"), ("Sec-Fetch-Site", "same-origin")];
+        for headers in [&page[..1], &page] {
+            let again = server.send("POST", "/v1/query", headers, &request);
+            assert_eq!((again.header("x-cache"), again.header("content-encoding")), (Some("hit"), encoding));
+            assert_eq!(&again.body, if encoding.is_some() { &packed.body } else { &plain.body });
+        }
+    }
+    let unpacked = std::io::read_to_string(flate2::read::GzDecoder::new(&packed.body[..])).unwrap();
+    assert_eq!(unpacked, plain.text());
 }
 
 #[test]
