@@ -66,7 +66,8 @@ impl Segment {
         let is_inside = self.valid.without(&newer.span.into()).is_empty();
         // A partial bucket at either end of `newer` cannot stand in for a whole one.
         let has_other_ends = self.span.start < newer.span.start || self.span.end > newer.span.end;
-        !self.valid.is_empty() && !(is_replaced && is_inside && !has_other_ends)
+        let is_redundant = is_replaced && is_inside && !has_other_ends;
+        !self.valid.is_empty() && !is_redundant
     }
 
     fn fresh(&self, now: i64) -> Spans {

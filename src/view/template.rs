@@ -49,10 +49,10 @@ impl Template {
         if let Some((name, why)) = needs.into_iter().find(|(name, _)| !template.uses(name)) {
             return Err((None, format!("the template must use {{{{ {name} }}}} or ${}, {why}", name.to_uppercase())));
         }
-        if matches!(engine, EngineKind::Sqlite | EngineKind::Mysql) && !template.uses("groups") {
+        if engine == EngineKind::Sqlite && !template.uses("groups") {
             return Err((
                 None,
-                "the template must use {{ groups }} or $GROUPS, or this engine may give one row for all".into(),
+                "the template must use {{ groups }} or $GROUPS, or SQLite gives one row for all groups".into(),
             ));
         }
         let mut trial = tera::Context::new();

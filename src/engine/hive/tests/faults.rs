@@ -25,12 +25,12 @@ fn assert_error(error: &Error, code: Code, words: &str) {
 
 #[tokio::test]
 async fn pages_are_read_to_the_empty_one_with_sasl_and_without() {
+    let sent = regex::Regex::new("-- test-[0-9a-f]+\nSELECT word FROM t[^;]").unwrap();
     for (sasl, options) in [(true, ""), (false, ";auth=noSasl")] {
         let (port, calls) = mock::hive(sasl, |_| None).await;
         let source = open(settings(&format!("jdbc:hive2://127.0.0.1:{port}/logs{options}")));
         assert_eq!(values(&source, "SELECT word FROM t;\n").await.unwrap(), WORDS);
         calls.wait_for("CloseSession", 1).await;
-        let sent = regex::Regex::new("-- test-[0-9a-f]+\nSELECT word FROM t[^;]").unwrap();
         assert!(sent.is_match(&calls.of("ExecuteStatement")[0]));
         assert!(calls.of("CancelOperation").is_empty() && calls.tags().is_empty());
     }
