@@ -133,7 +133,9 @@ impl<'a> Oracle<'a> {
             .take_while(|&at| at < span.end.min(world.now + 1))
             .map(|at| {
                 let from = if self.query["window"] == "cumulative" { first } else { back(at, rolling.unwrap_or(1)) };
-                (Some(at), row(&read, from..world.next(granularity, at)))
+                // The last bucket also takes what a warning says is counted past the end.
+                let until = Some(world.next(granularity, at)).filter(|&next| next < span.end).unwrap_or(i64::MAX);
+                (Some(at), row(&read, from..until))
             })
             .collect();
         let has_rows = (series.key.is_empty() && !series.is_other) || line.iter().any(|(_, values)| values.is_some());
