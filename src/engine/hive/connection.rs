@@ -21,6 +21,8 @@ const SASL_COMPLETE: u8 = 5;
 const LONGEST_SASL_MESSAGE: usize = 64 << 10;
 /// SASL PLAIN refuses an empty name or password, even on a server that checks neither.
 const ANONYMOUS: &str = "anonymous";
+/// Such a server reads a login as the start of a long message. It waits for the rest, or hangs up.
+const NO_SASL_HINT: &str = " during the login; a server without SASL needs ;auth=noSasl in the URL";
 
 trait Socket: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Socket for T {}
@@ -52,14 +54,13 @@ impl Dialer {
     }
 
     pub async fn connect(&self, host: &Host) -> Result<Connection> {
-        // A server without SASL reads a login as the start of a long message, and waits for the rest.
         let mut hint = "";
         let connecting = async {
             let socket =
                 self.open_socket(host).await.map_err(|error| Error::unavailable(format!("{host}: {error}")))?;
             let mut connection = Connection::over(socket, host, !self.address.no_sasl);
             if connection.is_framed {
-                hint = " to the login; a server without SASL needs ;auth=noSasl in the URL";
+                hint = NO_SASL_HINT;
                 self.log_in(&mut connection).await?;
             }
             Ok(connection)
@@ -83,7 +84,9 @@ impl Dialer {
         let (mechanism, login) = (thrift::sized(b"PLAIN"), thrift::sized(login.as_bytes()));
         connection.write(&[&[SASL_START][..], &mechanism, &[SASL_OK], &login].concat()).await?;
 
-        connection.fill(5).await?;
+        let hinted =
+            |lost: Error| Error::unavailable(format!("{}{NO_SASL_HINT}", lost.engine_message().unwrap_or_default()));
+        connection.fill(5).await.map_err(hinted)?;
         let (status, size) = (connection.received[0], thrift::size_at(&connection.received, 1).unwrap_or_default());
         if !matches!(status, SASL_BAD | SASL_ERROR | SASL_COMPLETE) || size > LONGEST_SASL_MESSAGE {
             let host = &connection.host;
