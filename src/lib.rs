@@ -44,6 +44,7 @@ mod format;
 mod frame;
 #[cfg(fuzzing)]
 pub mod fuzzing;
+mod hex;
 mod job;
 mod router;
 mod schema;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::{Source, Statement};
+use super::{Progress, Reporter, Source, Statement};
 use crate::config::SourceSettings;
 use crate::error::Result;
 
@@ -33,6 +33,15 @@ pub async fn wait_for_count(source: &Arc<Source>, sql: &str, count: i64, limit: 
         assert!(began.elapsed() < limit, "{sql} did not reach {count}");
         tokio::time::sleep(Duration::from_millis(20)).await;
     }
+}
+
+pub async fn wait_for_progress(reporter: &Reporter, is_it: impl Fn(&Progress) -> bool) -> Progress {
+    let began = Instant::now();
+    while !is_it(&reporter.latest()) {
+        assert!(began.elapsed() < Duration::from_secs(60), "{:?}", reporter.latest());
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
+    reporter.latest()
 }
 
 /// A port that takes connections and never answers, for as long as the listener lives.

@@ -28,8 +28,11 @@ pub(crate) use progress::{Progress, Reporter, Stage};
 pub(crate) use source::Source;
 
 use crate::config::{EngineKind, SourceSettings};
-use crate::error::Result;
+use crate::error::{Code, Error, Result};
 use crate::frame::Column;
+
+/// For the drivers that would otherwise hold a row of any size.
+const LARGEST_ROW_MIB: usize = 16;
 
 /// SQL to run, and what the engine's own log should say about it.
 #[derive(Clone, Debug, Default)]
@@ -44,6 +47,17 @@ pub(crate) struct Statement {
     /// Set for a job: its own time limit applies in place of the source's, and progress is worth extra calls.
     pub is_job: bool,
     pub reporter: Reporter,
+}
+
+impl Statement {
+    /// Asks only whether the server answers.
+    fn probe() -> Self {
+        Self { sql: "SELECT 1".to_owned(), tag: "metricgate-probe".to_owned(), ..Self::default() }
+    }
+}
+
+fn row_too_large() -> Error {
+    Error::new(Code::EngineError, format!("a row has more than {LARGEST_ROW_MIB} MiB"))
 }
 
 /// Some consecutive rows of a result, in the engine's own types.
@@ -78,7 +92,7 @@ pub(crate) type Batches = BoxStream<'static, Result<Batch>>;
 
 /// A driver, connected to one server or cluster.
 ///
-/// Its errors are [`Error::unavailable`](crate::Error) where the server could not be reached or went away, and
+/// Its errors are [`Error::unavailable`] where the server could not be reached or went away, and
 /// `Error::engine` where it refused. Neither may hold a password.
 #[async_trait]
 pub(crate) trait Engine: Send + Sync {

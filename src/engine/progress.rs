@@ -1,8 +1,9 @@
 //! What a running statement tells whoever waits for it.
 
+use std::sync::{Arc, Mutex, PoisonError};
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tokio::sync::watch;
 
 /// How far a statement is. Each driver fills in what its engine says.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -14,6 +15,9 @@ pub(crate) struct Progress {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(skip)]
     pub handle: Option<String>,
+    /// Which of the source's servers the handle is for. The one in `url` is 0.
+    #[serde(skip)]
+    pub replica: usize,
     /// From 0 to 1.
     pub fraction: Option<f64>,
     pub rows_read: Option<u64>,
@@ -46,18 +50,14 @@ pub(crate) struct Stage {
 
 /// Holds one statement's latest [`Progress`]. Clones share it.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Reporter(watch::Sender<Progress>);
+pub(crate) struct Reporter(Arc<Mutex<Progress>>);
 
 impl Reporter {
     pub fn update(&self, change: impl FnOnce(&mut Progress)) {
-        self.0.send_modify(change);
+        change(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner));
     }
 
     pub fn latest(&self) -> Progress {
-        self.0.borrow().clone()
-    }
-
-    pub fn subscribe(&self) -> watch::Receiver<Progress> {
-        self.0.subscribe()
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 }

@@ -8,7 +8,7 @@ use tokio::time::{Instant, timeout_at};
 
 use super::gate::Gate;
 use super::replica::Replica;
-use super::{Batch, Batches, Statement};
+use super::{Batch, Batches, Progress, Statement};
 use crate::config::SourceSettings;
 use crate::error::{Code, Error, Result};
 
@@ -16,7 +16,7 @@ pub(crate) struct Source {
     pub name: String,
     pub settings: SourceSettings,
     /// In the order in which they are tried.
-    replicas: Vec<Replica>,
+    replicas: Vec<Arc<Replica>>,
     gate: Arc<Gate>,
 }
 
@@ -25,7 +25,8 @@ impl Source {
     pub fn open(name: &str, settings: SourceSettings) -> Result<Self> {
         let first = settings.url.as_ref().map_or("", |url| url.expose());
         let urls = [first].into_iter().chain(settings.replicas.iter().map(|url| url.expose()));
-        let replicas = urls.map(|url| super::open(&settings, url).map(Replica::new)).collect::<Result<_>>()?;
+        let replica = |url| Ok(Replica::new(super::open(&settings, url)?, settings.connect_timeout()));
+        let replicas = urls.map(replica).collect::<Result<_>>()?;
         let gate = Arc::new(Gate {
             most_running: settings.max_statements.unwrap_or(32).max(1),
             most_waiting: settings.max_queued.unwrap_or(128),
@@ -60,10 +61,10 @@ impl Source {
         Ok(whole)
     }
 
-    /// See [`Engine::cancel`](super::Engine::cancel). A handle means nothing to the servers that did not give it.
-    pub async fn cancel(&self, handle: &str) -> Result<()> {
-        let tries = self.replicas.iter().map(|replica| replica.engine.cancel(handle));
-        futures_util::future::join_all(tries).await.into_iter().reduce(Result::or).unwrap_or(Ok(()))
+    /// See [`Engine::cancel`](super::Engine::cancel). Only the server that has the statement can say that it ended.
+    pub async fn cancel(&self, replica: usize, handle: &str) -> Result<()> {
+        let gone = || Error::config("the statement's server is no longer among the source's `replicas`");
+        self.replicas.get(replica).ok_or_else(gone)?.engine.cancel(handle).await
     }
 
     /// How many statements are running, and how many are waiting.
@@ -73,14 +74,19 @@ impl Source {
 
     /// Whether each of its servers was unreachable when last tried.
     pub fn is_down(&self) -> bool {
-        self.replicas.iter().all(Replica::is_down)
+        self.replicas.iter().all(|replica| replica.is_down())
     }
 
     async fn begin(&self, statement: Statement) -> Result<(Option<Batch>, Batches)> {
+        statement.reporter.update(|progress| progress.replica = 0);
         let (last, others) = self.replicas.split_last().ok_or_else(|| Error::internal("no server"))?;
-        for replica in others {
+        for (place, replica) in others.iter().enumerate() {
             match replica.begin(statement.clone()).await {
-                Err(error) if error.code() == Code::EngineUnavailable => {}
+                Err(error) if error.code() == Code::EngineUnavailable => {
+                    statement
+                        .reporter
+                        .update(|progress| *progress = Progress { replica: place + 1, ..Progress::default() });
+                }
                 begun => return begun,
             }
         }

@@ -11,7 +11,7 @@ use rusqlite::types::ValueRef;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 use tokio::sync::mpsc;
 
-use super::{Batch, Batches, Engine, Statement};
+use super::{Batch, Batches, Engine, LARGEST_ROW_MIB, Statement, row_too_large};
 use crate::config::SourceSettings;
 use crate::error::{Error, Result};
 use crate::frame::{Column, Value};
@@ -76,6 +76,7 @@ fn connect(path: &Path) -> rusqlite::Result<Connection> {
     let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let connection = Connection::open_with_flags(path, flags)?;
     connection.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 0)?;
+    connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, (LARGEST_ROW_MIB << 20) as i32)?;
     let pure = FunctionFlags::SQLITE_UTF8 | FunctionFlags::SQLITE_DETERMINISTIC;
     connection.create_scalar_function("regexp", 2, pure, |call| {
         let compile = |pattern: ValueRef<'_>| -> Result<Regex, Box<dyn std::error::Error + Send + Sync>> {
@@ -107,6 +108,9 @@ fn send_rows(connection: &Connection, sql: &str, sender: &mpsc::Sender<Batch>) -
                     ),
                 };
                 bytes += size_of::<Option<i64>>() + if let Value::Text(text) = value { text.len() } else { 0 };
+                if bytes > BATCH_BYTES + (LARGEST_ROW_MIB << 20) {
+                    return Err(row_too_large());
+                }
                 column.push(value);
             }
         }
@@ -123,7 +127,25 @@ fn failure(error: rusqlite::Error) -> Error {
         rusqlite::Error::SqlInputError { msg, .. } => Error::engine(msg),
         _ => match error.sqlite_error_code() {
             Some(ErrorCode::CannotOpen | ErrorCode::DatabaseBusy) => Error::unavailable(error),
+            Some(ErrorCode::TooBig) => row_too_large(),
             _ => Error::engine(error),
         },
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::config::{EngineKind, SourceSettings};
+    use crate::engine::fixtures::{open, values};
+
+    #[tokio::test]
+    async fn a_huge_value_or_row_is_refused() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let path = Some(file.path().to_owned());
+        let source = open(SourceSettings { engine: EngineKind::Sqlite, path, ..SourceSettings::default() });
+        assert_eq!(values(&source, "SELECT length(hex(zeroblob(5e6)))").await.unwrap(), ["Integer(10000000)"]);
+        for sql in ["SELECT length(hex(zeroblob(1e7)))", "SELECT zeroblob(1e7), zeroblob(1e7)"] {
+            assert!(values(&source, sql).await.unwrap_err().to_string().contains("more than 16 MiB"), "{sql}");
+        }
     }
 }

@@ -111,6 +111,14 @@ impl Warning {
 }
 
 impl Meta {
+    /// For the log: each table that was used, once, with commas between.
+    pub fn table_names(&self) -> Option<String> {
+        let mut tables: Vec<&str> = self.tables.iter().map(|used| used.table.as_str()).collect();
+        tables.sort_unstable();
+        tables.dedup();
+        (!tables.is_empty()).then(|| tables.join(","))
+    }
+
     /// Each distinct warning code, for formats that have no place for warnings.
     pub fn warning_codes(&self) -> Vec<&'static str> {
         let mut codes: Vec<_> = self.warnings.iter().map(Warning::code).collect();

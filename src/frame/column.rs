@@ -78,16 +78,25 @@ impl Column {
 
     #[cold]
     fn push_unlike(&mut self, value: Value<'_>) {
+        let is_long = |integer: &i64| Value::Integer(*integer).is_too_long_for_f64();
         let mut wider = match (&mut *self, value) {
-            (Self::Float(values), Value::Integer(_) | Value::Decimal(_)) => return values.push(value.as_f64()),
-            (Self::Decimal(texts), Value::Integer(_)) | (Self::Text(texts), _) => {
+            (Self::Float(values), Value::Integer(integer)) if !is_long(&integer) => return values.push(value.as_f64()),
+            (Self::Decimal(texts), Value::Float(float)) if !float.is_finite() => return texts.push(None),
+            (Self::Decimal(texts), Value::Integer(_) | Value::Float(_)) | (Self::Text(texts), _) => {
                 return texts.push(Some(&value.to_string()));
+            }
+            (Self::Null(_), Value::Float(_)) => Self::Float(Vec::new()),
+            (Self::Integer(values), Value::Float(_)) if !values.iter().flatten().any(is_long) => {
+                Self::Float(Vec::new())
             }
             (Self::Null(_), Value::Boolean(_)) => Self::Boolean(Vec::new()),
             (Self::Null(_), Value::Integer(_)) => Self::Integer(Vec::new()),
             (Self::Null(_), Value::Floats(_)) => Self::Floats(Vec::new()),
-            (Self::Null(_) | Self::Integer(_), Value::Decimal(_)) => Self::Decimal(Texts::default()),
-            (Self::Null(_) | Self::Integer(_) | Self::Decimal(_), Value::Float(_)) => Self::Float(Vec::new()),
+            // Only digits hold both a long integer and a fraction.
+            (
+                Self::Null(_) | Self::Integer(_) | Self::Float(_),
+                Value::Integer(_) | Value::Float(_) | Value::Decimal(_),
+            ) => Self::Decimal(Texts::default()),
             _ => Self::Text(Texts::default()),
         };
         self.iter().chain([value]).for_each(|value| wider.push(value));
@@ -120,7 +129,7 @@ impl Column {
     pub fn cast(self, to: DataType) -> Result<Self, String> {
         match (&self, to) {
             (Self::Decimal(texts), DataType::Any) => {
-                let whole = texts.iter().flatten().all(|digits| !digits.contains('.'));
+                let whole = texts.iter().flatten().all(|digits| !digits.contains(['.', 'e']));
                 self.cast(if whole { DataType::Integer } else { DataType::Float })
             }
             (Self::Null(_), _)
@@ -201,5 +210,18 @@ mod tests {
     #[test]
     fn text_is_never_read_as_a_number() {
         assert_eq!(cast(&[Value::Text("12")], DataType::Float).unwrap_err(), r#""12""#);
+    }
+
+    #[test]
+    fn a_long_integer_keeps_its_digits_beside_a_float_unless_a_float_is_asked_for() {
+        let (long, half) = (Value::Integer(9_007_199_254_740_993), Value::Float(0.5));
+        let shown = |values: &[Value<'_>]| format!("{:?}", Vec::from_iter(Column::from_iter(values.to_vec()).iter()));
+        assert_eq!(
+            shown(&[long, half, Value::Float(f64::NAN)]),
+            r#"[Decimal("9007199254740993"), Decimal("0.5"), Null]"#
+        );
+        assert_eq!(shown(&[half, long]), r#"[Decimal("0.5"), Decimal("9007199254740993")]"#);
+        assert_eq!(cast(&[long, half], DataType::Float).unwrap(), ["Float(9007199254740992.0)", "Float(0.5)"]);
+        assert_eq!(cast(&[long], DataType::Float).unwrap(), ["Float(9007199254740992.0)"]);
     }
 }

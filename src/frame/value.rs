@@ -6,6 +6,9 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+/// A float holds every integer up to this.
+const EXACT: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
+
 /// One cell of a row.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
@@ -38,9 +41,20 @@ impl Value<'_> {
         }
     }
 
+    /// Whether [`as_f64`](Self::as_f64) gives another number, as it can from 2^53 on.
+    pub(crate) fn is_too_long_for_f64(self) -> bool {
+        match self {
+            Self::Integer(integer) => integer as f64 as i128 != integer.into(),
+            Self::Decimal(digits) => self.as_f64().is_some_and(|float| {
+                let scale = digits.split_once('.').map_or(0, |(_, fraction)| fraction.len());
+                float.abs() >= EXACT && format!("{float:.scale$}") != digits
+            }),
+            _ => false,
+        }
+    }
+
     /// The value as an integer, where that loses nothing.
     pub(crate) fn as_i64(self) -> Option<i64> {
-        const EXACT: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
         match self {
             Self::Integer(integer) => Some(integer),
             Self::Boolean(boolean) => Some(boolean.into()),

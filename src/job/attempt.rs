@@ -35,6 +35,8 @@ struct Attempt {
     orphans: Mutex<Vec<Handle>>,
     context: OnceLock<Context>,
     rows: AtomicU64,
+    tables: OnceLock<Option<String>>,
+    began: Instant,
 }
 
 /// None where the attempt was halted.
@@ -43,7 +45,8 @@ type Outcome = Option<Result<Output>>;
 pub(super) async fn attempt(jobs: Arc<Jobs>, job: Record, lapsed_lease: Option<String>, halt: CancellationToken) {
     let folder = attempt_folder(&job.id, job.lease.as_deref().unwrap_or_default());
     let orphans = Mutex::new(job.handles.clone());
-    let attempt = Arc::new(Attempt { jobs, job, folder, halt, orphans, context: OnceLock::new(), rows: 0.into() });
+    let (context, rows, tables) = Default::default();
+    let attempt = Arc::new(Attempt { jobs, job, folder, halt, orphans, context, rows, tables, began: Instant::now() });
     // In a task of its own, so that neither its work nor a panic keeps the lease from being tended.
     let running = AbortOnDropHandle::new(tokio::spawn(attempt.clone().run()));
     let outcome = tokio::select! {
@@ -102,14 +105,14 @@ impl Attempt {
         });
         let task = task::Task::read(&submission.request, &self.jobs.connector)?;
         let writer = Writer::open(&self.jobs.results, &self.folder, &self.rows).await?;
-        task.run(&self.jobs.connector, context, writer).await
+        task.run(&self.jobs.connector, context, writer, &self.tables).await
     }
 
     /// One that cannot be cancelled is tried again by the next attempt, if there is one.
     async fn cancel_orphans(&self) {
         let catalog = &self.jobs.connector.catalog();
         let cancels = self.job.handles.iter().map(|orphan| async move {
-            let cancel = async { catalog.source(&orphan.source)?.cancel(&orphan.handle).await };
+            let cancel = async { catalog.source(&orphan.source)?.cancel(orphan.replica, &orphan.handle).await };
             match timeout(CANCEL_TIMEOUT, cancel).await.unwrap_or_else(|_| Err(Error::unavailable("no answer"))) {
                 Ok(()) => self.orphans().retain(|other| other != orphan),
                 Err(error) => tracing::warn!(job = self.job.id, %error, "an earlier statement could not be cancelled"),
@@ -212,6 +215,10 @@ impl Attempt {
             status,
             published,
             rows,
+            ms = self.began.elapsed().as_millis() as u64,
+            topic = self.job.grant.topic.as_deref(),
+            tables = self.tables.get().and_then(Option::as_deref),
+            rows_read = self.context.get().and_then(|context| context.usage().rows_read()),
             error = error.map(Error::to_string),
             "an attempt ended"
         );

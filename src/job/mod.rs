@@ -40,6 +40,7 @@ use task::Task;
 use crate::config::{JobSettings, Permission};
 use crate::connector::{Caller, Context, DefaultConnector};
 use crate::error::{Code, Error, Result, quoted};
+use crate::hex::hex;
 
 const WATCH_INTERVAL: Duration = Duration::from_millis(250);
 
@@ -178,8 +179,4 @@ impl Jobs {
 fn owned(job: Option<Record>, id: &str, caller: &Caller) -> Result<Record> {
     let unknown = || Error::new(Code::UnknownJob, format!("you have no job {}; it may have expired", quoted(id)));
     job.filter(|job| job.owner == *caller.name).ok_or_else(unknown)
-}
-
-fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -9,7 +9,7 @@ pub(super) fn of(context: &Context) -> (Progress, Vec<Handle>) {
     let (mut parts, mut handles) = (Vec::new(), Vec::new());
     for (source, reporter) in context.statements() {
         let mut part = reporter.latest();
-        handles.extend(part.handle.take().map(|handle| Handle { source, handle }));
+        handles.extend(part.handle.take().map(|handle| Handle { source, replica: part.replica, handle }));
         parts.push(part);
     }
     (merge(&parts), handles)
@@ -29,6 +29,7 @@ fn merge(parts: &[Progress]) -> Progress {
     Progress {
         query_id: slowest.and_then(|part| part.query_id.clone()),
         handle: None,
+        replica: 0,
         fraction: sum(parts, |part| part.fraction).map(|sum| sum / parts.len() as f64),
         rows_read: sum(parts, |part| part.rows_read),
         bytes_read: sum(parts, |part| part.bytes_read),

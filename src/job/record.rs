@@ -82,6 +82,9 @@ pub(super) struct Record {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Handle {
     pub source: String,
+    /// A place among the source's servers.
+    #[serde(default)]
+    pub replica: usize,
     pub handle: String,
 }
 

@@ -17,7 +17,7 @@ use object_store::{ClientConfigKey, ObjectStore, ObjectStoreExt, RetryConfig, Wr
 
 use super::record::VERSION;
 use crate::config::{Config, S3Settings, Secret};
-use crate::error::{Code, Error, Result};
+use crate::error::{Code, Error, Result, root_cause};
 
 /// S3 refuses a link that lasts longer.
 const LONGEST_LINK: Duration = Duration::from_secs(7 * 86_400);
@@ -131,8 +131,7 @@ fn bucket(s3: &S3Settings, patience: Duration) -> object_store::Result<AmazonS3>
 
 /// Names the root cause alone. The layers above it have paths and URLs, and S3's message can quote credentials.
 pub(super) fn failure(error: object_store::Error) -> Error {
-    let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |cause| (*cause).source());
-    let cause = causes.last().unwrap_or(&error).to_string();
+    let cause = root_cause(&error);
     match cause.split_once("<Code>").and_then(|(_, rest)| rest.split_once('<')) {
         Some((code, _)) => unavailable(format!("S3 answered {code}")),
         None => unavailable(cause),

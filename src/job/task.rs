@@ -1,5 +1,6 @@
 //! What a job does: a request of the query language, or raw SQL.
 
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use serde_json::Value;
@@ -36,10 +37,7 @@ impl Task {
                     request.topic().filter(|_| matches!(request.kind, Kind::Query(_) | Kind::DimensionValues(_)));
                 let wrong_type = || Error::invalid("a job's type is query, getDimensionValues or sql").at("/type");
                 let view = catalog.view(topic.ok_or_else(wrong_type)?, &context.caller)?;
-                let mut sources = connector.sources_of(request, context).await?;
-                sources.sort();
-                sources.dedup();
-                Ok((Grant::of(view, &context.caller), sources))
+                Ok((Grant::of(view, &context.caller), connector.sources_of(request, context).await?))
             }
             Self::Sql(request) => {
                 let sql = RawSql::check(request, &catalog, context).await?;
@@ -51,11 +49,18 @@ impl Task {
         }
     }
 
-    /// Checks everything again, as the config may have changed.
-    pub async fn run(&self, connector: &DefaultConnector, context: &Context, mut writer: Writer<'_>) -> Result<Output> {
+    /// Checks everything again, as the config may have changed. `tables` is set to those that answered.
+    pub async fn run(
+        &self,
+        connector: &DefaultConnector,
+        context: &Context,
+        mut writer: Writer<'_>,
+        tables: &OnceLock<Option<String>>,
+    ) -> Result<Output> {
         match self {
             Self::Query(request) => {
                 let answer = connector.answer(request, context).await?;
+                tables.get_or_init(|| answer.meta.table_names());
                 writer.begin(&answer)?;
                 writer.write(&answer.frame, answer.frame.len()).await?;
                 writer.finish(&answer).await

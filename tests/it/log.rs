@@ -21,3 +21,13 @@ fn an_error_is_escaped_once_and_stays_on_its_line() {
     assert_eq!(error.lines().count(), 2);
     assert!(failed_reload("text").contains(&format!("error={}", json!(error))));
 }
+
+#[test]
+fn a_jobs_line_says_what_it_read() {
+    let project = Project::sales();
+    let server = project.config("log: json").serve();
+    server.send("POST", "/v1/jobs", &[], &crate::jobs::revenue().to_string());
+    let ended = || server.log().lines().find(|line| line.contains("an attempt ended"))?.parse().ok();
+    let line: Value = eventually("the job ends", ended);
+    assert!(line["topic"] == "sales" && line["tables"] == "raw" && line["ms"].is_u64(), "{line}");
+}

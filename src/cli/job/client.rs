@@ -7,7 +7,7 @@ use serde_json::Value;
 use url::Url;
 
 use super::show::{self, Bars};
-use crate::error::{Code, Error, Result, quoted};
+use crate::error::{Code, Error, Result, quoted, root_cause};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(300);
 /// How long a silent server is waited for, and how long a wait outlasts one that is restarting.
@@ -92,8 +92,7 @@ impl Client {
     }
 
     pub fn failure(&self, what: &str, error: &reqwest::Error) -> Error {
-        let causes = std::iter::successors(Some(error as &dyn std::error::Error), |cause| (*cause).source());
         let server = self.url.origin().ascii_serialization();
-        Error::new(Code::EngineUnavailable, format!("{server}: {what}: {}", causes.last().unwrap_or(error)))
+        Error::new(Code::EngineUnavailable, format!("{server}: {what}: {}", root_cause(error)))
     }
 }

@@ -15,7 +15,7 @@ use tower::{BoxError, ServiceExt};
 use crate::config::SourceSettings;
 use crate::engine::server_url::{ServerUrl, switch};
 use crate::engine::tls;
-use crate::error::{Error, Result, quoted};
+use crate::error::{Error, Result};
 
 const EXAMPLE: &str = "http://127.0.0.1:8123";
 /// Just under the server's default `keep_alive_timeout`.
@@ -55,12 +55,13 @@ impl Address {
                 "database" => database = Some(value.clone()),
                 "ssl" => secure |= switch(name, value)?,
                 "compress" => compress = switch(name, value)?,
+                // The name may be the tail of a password that holds an &.
                 _ => {
-                    return Err(Error::config(format!(
-                        "remove {} from `url`: ClickHouse's settings go in `settings`, a CA in `ca`, and time limits \
-                         in `connect_timeout` and `query_timeout`",
-                        quoted(name)
-                    )));
+                    return Err(Error::config(
+                        "`url` may have only the parameters user, password, database, ssl and compress: ClickHouse's \
+                         settings go in `settings`, a CA in `ca`, time limits in `connect_timeout` and \
+                         `query_timeout`, and a password with special characters in `password`",
+                    ));
                 }
             }
         }
@@ -141,7 +142,8 @@ mod tests {
             ("jdbc:clickhouse://a:hunter2@h:9000/cdn", "HTTP port"),
             ("jdbc:ch://h1:8123,h2:8123/cdn?password=hunter2", "one server"),
             ("http://a:1?hunter2@h", "`password`"),
-            ("jdbc:ch://h/cdn?password=hunter2&socket_timeout=1", "remove \"socket_timeout\""),
+            ("jdbc:ch://h/cdn?password=hunter2&socket_timeout=1", "`connect_timeout`"),
+            ("http://h?password=ab&hunter2", "`password`"),
         ] {
             let error = parse(url).unwrap_err().to_string();
             assert!(error.contains(advice) && !error.contains("hunter2"), "{url}: {error}");

@@ -27,15 +27,21 @@ use crate::config::SourceSettings;
 use crate::error::{Error, Result};
 
 /// A profile can set each of these to cut a result short in silence. Even `readonly = 1` accepts them unchanged.
-const OVERFLOW_MODES: [&str; 8] = [
-    "read_overflow_mode",
-    "result_overflow_mode",
-    "timeout_overflow_mode",
-    "group_by_overflow_mode",
-    "sort_overflow_mode",
-    "set_overflow_mode",
-    "join_overflow_mode",
-    "distinct_overflow_mode",
+const RESETS: [(&str, &str); 14] = [
+    ("read_overflow_mode", "throw"),
+    ("read_overflow_mode_leaf", "throw"),
+    ("result_overflow_mode", "throw"),
+    ("timeout_overflow_mode", "throw"),
+    ("timeout_overflow_mode_leaf", "throw"),
+    ("group_by_overflow_mode", "throw"),
+    ("sort_overflow_mode", "throw"),
+    ("set_overflow_mode", "throw"),
+    ("join_overflow_mode", "throw"),
+    ("distinct_overflow_mode", "throw"),
+    ("transfer_overflow_mode", "throw"),
+    ("skip_unavailable_shards", "0"),
+    ("limit", "0"),
+    ("offset", "0"),
 ];
 const PARSER_LIMITS: [&str; 3] = ["max_query_size", "max_ast_elements", "max_expanded_ast_elements"];
 /// A shorter statement is within their defaults.
@@ -46,6 +52,7 @@ const STALE_WITHIN: Duration = Duration::from_secs(1);
 /// A message can quote the whole statement.
 const LONGEST_MESSAGE: usize = 2000;
 
+const UNKNOWN_SETTING: u32 = 115;
 const READONLY: u32 = 164;
 const TOO_MANY_SIMULTANEOUS_QUERIES: u32 = 202;
 const ALL_CONNECTION_TRIES_FAILED: u32 = 279;
@@ -59,6 +66,7 @@ pub(super) fn open(settings: &SourceSettings, url: &str) -> Result<Box<dyn Engin
         compress: address.compress,
         settings: settings.settings.clone(),
         is_locked: AtomicBool::new(false),
+        lacks: Default::default(),
     })))
 }
 
@@ -68,6 +76,8 @@ struct ClickHouse {
     settings: IndexMap<String, String>,
     /// The account may not change settings, as under `readonly = 1`.
     is_locked: AtomicBool,
+    /// For each of the [`RESETS`], whether the server is too old to know it.
+    lacks: [AtomicBool; RESETS.len()],
 }
 
 /// A statement whose reply has begun.
@@ -87,7 +97,7 @@ impl Engine for Arc<ClickHouse> {
             let mut rows = Rows::default();
             let mut next = reply.first.take();
             while let Some(chunk) = next {
-                rows.push(&chunk);
+                rows.push(&chunk)?;
                 while let Some(batch) = rows.next_batch()? {
                     yield batch;
                 }
@@ -123,9 +133,13 @@ impl ClickHouse {
         if began.elapsed() < STALE_WITHIN && reply.as_ref().is_err_and(was_hung_up_on) {
             reply = self.send(statement).await;
         }
+        if reply.as_ref().is_err_and(|error| code(error) == Some(UNKNOWN_SETTING)) {
+            self.learn_what_it_lacks().await;
+            reply = self.send(statement).await;
+        }
         if !was_locked && reply.as_ref().is_err_and(is_refused_setting) {
             // The statement itself can be what was refused, and must not then run with `readonly` lifted.
-            let probe = Statement { sql: "SELECT 1".to_owned(), tag: statement.tag.clone(), ..Statement::default() };
+            let probe = Statement { tag: statement.tag.clone(), ..Statement::probe() };
             let is_refused = self.query(&probe).execute().await.as_ref().is_err_and(is_refused_setting);
             if self.is_locked.fetch_or(is_refused, Ordering::Relaxed) || is_refused {
                 reply = self.send(statement).await;
@@ -134,24 +148,37 @@ impl ClickHouse {
         reply
     }
 
+    /// By probes, as a statement's own `SETTINGS` can be what was unknown.
+    async fn learn_what_it_lacks(&self) {
+        for _ in RESETS {
+            let Err(error) = self.query(&Statement::probe()).execute().await else { return };
+            // Any later name is a suggestion.
+            let message = error.to_string();
+            let mut words = message.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+            let named = words.find_map(|word| RESETS.iter().position(|(name, _)| *name == word));
+            let Some(place) = named.filter(|_| code(&error) == Some(UNKNOWN_SETTING)) else { return };
+            self.lacks[place].store(true, Ordering::Relaxed);
+        }
+    }
+
     async fn send(self: &Arc<Self>, statement: &Statement) -> Result<Reply, ClientError> {
         let query_id = format!("{}:{:016x}", statement.tag, fastrand::u64(..));
         statement.reporter.update(|progress| {
-            progress.query_id = Some(query_id.clone());
+            // It says that the server has the statement, but a job cannot wait for the reply to show it.
+            progress.query_id = statement.is_job.then(|| query_id.clone());
             progress.handle = Some(query_id.clone());
         });
         let mut rest = self.query(statement).with_setting("query_id", &query_id).fetch_bytes(rows::FORMAT)?;
         let polling = statement.is_job.then(|| {
             AbortOnDropHandle::new(tokio::spawn(self.clone().poll(query_id.clone(), statement.reporter.clone())))
         });
-        let mut running = Running::new(self.clone(), query_id);
-        let first = rest.next().await.inspect_err(|error| {
-            if code(error).is_some() || network_error(error).is_some_and(|error| error.is_connect()) {
+        let mut running = Running::new(self.clone(), query_id.clone());
+        let first = rest.next().await;
+        let was_received = first.as_ref().err().is_none_or(|error| code(error).is_some());
+        statement.reporter.update(|progress| progress.query_id = was_received.then_some(query_id));
+        let first = first.inspect_err(|error| {
+            if was_received || network_error(error).is_some_and(|error| error.is_connect()) {
                 running.ended();
-            }
-            if code(error).is_none() {
-                // Nothing shows that the server ever had it.
-                statement.reporter.update(|progress| progress.query_id = None);
             }
         })?;
         // The summary is a header, so for a result that streams it counts only what was read by then.
@@ -167,7 +194,8 @@ impl ClickHouse {
             None => self.client.query_raw(&statement.sql),
         };
         let ample = (16 * statement.sql.len()).to_string();
-        let mut settings = OVERFLOW_MODES.map(|mode| (mode, "throw")).to_vec();
+        let known = RESETS.into_iter().zip(&self.lacks).filter(|(_, is_lacking)| !is_lacking.load(Ordering::Relaxed));
+        let mut settings: Vec<(&str, &str)> = known.map(|(reset, _)| reset).collect();
         if !self.is_locked.load(Ordering::Relaxed) {
             settings.push(("log_comment", &statement.tag));
             // Together they end the statement even if this process is killed.

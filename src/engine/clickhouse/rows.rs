@@ -5,7 +5,7 @@
 use bytes::{Buf, BytesMut};
 
 use super::types::{Scratch, Type, Unread, read_length, read_text};
-use crate::engine::Batch;
+use crate::engine::{Batch, LARGEST_ROW_MIB, row_too_large};
 use crate::error::{Error, Result, quoted};
 use crate::frame::Column;
 
@@ -26,8 +26,12 @@ pub(super) struct Rows {
 }
 
 impl Rows {
-    pub fn push(&mut self, chunk: &[u8]) {
+    pub fn push(&mut self, chunk: &[u8]) -> Result<()> {
+        if self.batch_bytes + self.unread.len() > BATCH_BYTES + (LARGEST_ROW_MIB << 20) {
+            return Err(row_too_large());
+        }
         self.unread.extend_from_slice(chunk);
+        Ok(())
     }
 
     /// The next full batch, or `None` once more chunks are needed.
@@ -109,7 +113,7 @@ mod tests {
     fn read<'a>(chunks: impl IntoIterator<Item = &'a [u8]>) -> Result<Batch> {
         let mut rows = Rows::default();
         for chunk in chunks {
-            rows.push(chunk);
+            rows.push(chunk)?;
             assert!(rows.next_batch()?.is_none());
         }
         rows.finish()
@@ -144,5 +148,21 @@ mod tests {
             read([&reply[..]]).is_err()
         });
         assert!(refused.count() > 2500);
+    }
+
+    #[test]
+    fn a_value_without_end_is_refused() {
+        let (head, more) = (&b"\x01\x01a\x06String\xff\xff\xff\xff\x01"[..], vec![b'a'; 1 << 20]);
+        let error = read([head].into_iter().chain(std::iter::repeat_n(&more[..], 20))).unwrap_err();
+        assert_eq!(error.to_string(), "a row has more than 16 MiB");
+    }
+
+    #[test]
+    fn an_array_is_never_rounded() {
+        let array = |item: u64| read([&b"\x01\x01a\x0dArray(UInt64)\x01"[..], &item.to_le_bytes()]);
+        for exact in [1 << 53, 1 << 63] {
+            assert_eq!(array(exact).unwrap().columns[0].get(0), Value::Floats(&[exact as f64]));
+            assert!(array(exact + 1).unwrap_err().to_string().contains("cannot hold exactly"));
+        }
     }
 }

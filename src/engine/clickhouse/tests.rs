@@ -16,6 +16,10 @@ fn settings(url: &str) -> SourceSettings {
 
 /// Answers `SELECT 1` on each connection with the next of `replies`, and hangs up.
 async fn faulty_server(replies: Vec<Vec<u8>>) -> Arc<Source> {
+    open(settings(&faulty_url(replies).await))
+}
+
+async fn faulty_url(replies: Vec<Vec<u8>>) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
     tokio::spawn(async move {
@@ -27,10 +31,12 @@ async fn faulty_server(replies: Vec<Vec<u8>>) -> Arc<Source> {
             }
             if request.ends_with(b"SELECT 1") {
                 socket.write_all(&replies.next().unwrap()).await.unwrap();
+            } else {
+                drop(socket.write_all(&reply("200 OK", b"", 0)).await);
             }
         }
     });
-    open(settings(&url))
+    url
 }
 
 fn reply(status: &str, body: &[u8], missing: usize) -> Vec<u8> {
@@ -67,6 +73,42 @@ async fn the_connect_timeout_covers_the_tls_handshake() {
     let source = open(SourceSettings { connect_timeout, ..settings(&format!("https://127.0.0.1:{port}")) });
     let error = values(&source, "SELECT 1").await.unwrap_err();
     assert!(error.code() == Code::EngineUnavailable && error.to_string().contains("connect_timeout"), "{error}");
+}
+
+#[tokio::test]
+async fn a_silent_server_gives_way_to_its_replica_and_only_the_one_in_use_is_asked_to_cancel() {
+    let ((listener, port), limit) = (fixtures::silent_port(), Some(Period(Duration::from_secs(1))));
+    let replicas = vec![faulty_url(vec![reply("200 OK", ONE_ROW, 0); 2]).await.as_str().into()];
+    let first = settings(&format!("http://127.0.0.1:{port}"));
+    let source = open(SourceSettings { replicas, connect_timeout: limit, query_timeout: limit, ..first });
+    assert_eq!(values(&source, "SELECT 1").await.unwrap_err().code(), Code::Timeout);
+    let next = statement("SELECT 1");
+    let mut tries = 0..10;
+    while source.fetch(next.clone()).await.is_err() {
+        tries.next().expect("the replica is never used");
+    }
+    assert_eq!(next.reporter.latest().replica, 1);
+
+    drop(listener);
+    source.cancel(1, "a").await.unwrap();
+    assert_eq!(source.cancel(0, "a").await.unwrap_err().code(), Code::EngineUnavailable);
+}
+
+#[tokio::test]
+async fn a_setting_that_an_older_server_lacks_is_left_out() {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let source = open(settings(&format!("http://{}", listener.local_addr().unwrap())));
+    let older = async |uri: axum::http::Uri| {
+        let has = |name| uri.query().unwrap().split('&').any(|pair| pair.split('=').next() == Some(name));
+        assert!(has("timeout_overflow_mode") && has("limit"));
+        let unknown = |name| format!("Code: 115. Unknown setting {name}: Maybe you meant ['timeout_overflow_mode']");
+        match ["timeout_overflow_mode_leaf", "offset"].into_iter().find(|name| has(*name)) {
+            Some(name) => (axum::http::StatusCode::NOT_FOUND, unknown(name).into_bytes()),
+            None => (axum::http::StatusCode::OK, ONE_ROW.to_vec()),
+        }
+    };
+    tokio::spawn(axum::serve(listener, axum::Router::new().fallback(older)).into_future());
+    assert_eq!(values(&source, "SELECT 1").await.unwrap(), ["Integer(1)"]);
 }
 
 mod on_clickhouse {
@@ -228,6 +270,18 @@ mod on_clickhouse {
             let error = values(&under_profile(&profile).await, "SELECT * FROM numbers(1000000)").await.unwrap_err();
             assert_eq!(error.code(), Code::EngineError);
         }
+        let modes = "SELECT name FROM system.settings WHERE name LIKE '%overflow_mode%'";
+        for mode in server().fetch(statement(modes)).await.unwrap().columns[0].iter() {
+            let (source, sql) =
+                (under_profile(&format!("{mode} = 'break'")).await, format!("SELECT getSetting('{mode}')"));
+            assert_eq!(values(&source, &sql).await.unwrap(), [r#"Text("throw")"#], "{mode}");
+        }
+        for profile in ["limit = 1", "offset = 1", "skip_unavailable_shards = 1"] {
+            let sql = "SELECT toUInt8(getSetting('skip_unavailable_shards')) FROM numbers(2)";
+            assert_eq!(values(&under_profile(profile).await, sql).await.unwrap(), ["Integer(0)"; 2]);
+            let locked = under_profile(&format!("{profile}, readonly = 1")).await;
+            assert!(values(&locked, sql).await.unwrap_err().to_string().contains("READONLY"));
+        }
     }
 
     #[tokio::test]
@@ -249,17 +303,17 @@ mod on_clickhouse {
     #[ignore = "needs ClickHouse"]
     async fn a_job_reports_progress_and_another_process_cancels_it() {
         let job = Statement { is_job: true, ..statement(SLOW) };
-        let mut watcher = job.reporter.subscribe();
+        let reporter = job.reporter.clone();
         let cancel = async {
-            let progress = watcher.wait_for(|progress| progress.rows_read > Some(0)).await.unwrap().clone();
+            let progress = fixtures::wait_for_progress(&reporter, |progress| progress.rows_read > Some(0)).await;
             assert!(progress.bytes_read > Some(0) && progress.fraction.is_some_and(|part| part > 0.0 && part < 1.0));
-            server().cancel(progress.handle.as_ref().unwrap()).await.unwrap();
+            server().cancel(0, progress.handle.as_ref().unwrap()).await.unwrap();
             progress.handle.unwrap()
         };
         let source = server();
         let (result, handle) = tokio::join!(source.fetch(job), cancel);
         assert!(result.unwrap_err().to_string().contains("QUERY_WAS_CANCELLED"));
-        source.cancel(&handle).await.unwrap();
+        source.cancel(0, &handle).await.unwrap();
     }
 
     #[tokio::test]

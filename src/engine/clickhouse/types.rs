@@ -11,6 +11,7 @@ use jiff::tz::Offset;
 use crate::frame::Value;
 
 const DEEPEST_TYPE: usize = 16;
+const LONG_ITEM: &str = "an array that floats cannot hold exactly; cast it to Array(Float64) or wrap it in toString()";
 const SECONDS_PER_DAY: i64 = 86_400;
 
 #[derive(Debug)]
@@ -140,8 +141,12 @@ impl Type {
             Self::Array(ref item) if item.is_number() => {
                 let mut inner = Scratch::default();
                 scratch.floats.clear();
-                for _ in 0..read_length(input)? {
-                    scratch.floats.push(item.read(input, &mut inner)?.as_f64().unwrap_or(f64::NAN));
+                for _ in 0..read_count(input)? {
+                    let number = item.read(input, &mut inner)?;
+                    if number.is_too_long_for_f64() {
+                        return Err(Unread::Invalid(LONG_ITEM));
+                    }
+                    scratch.floats.push(number.as_f64().unwrap_or(f64::NAN));
                 }
                 Value::Floats(&scratch.floats)
             }
@@ -158,7 +163,7 @@ impl Type {
 
     fn read_json(&self, input: &mut &[u8]) -> Result<serde_json::Value, Unread> {
         if let Self::Array(item) = self {
-            return (0..read_length(input)?).map(|_| item.read_json(input)).collect();
+            return (0..read_count(input)?).map(|_| item.read_json(input)).collect();
         }
         Ok(match self.read(input, &mut Scratch::default())? {
             Value::Null => serde_json::Value::Null,
@@ -284,6 +289,11 @@ pub(super) fn read_length(input: &mut &[u8]) -> Result<usize, Unread> {
         }
     }
     Err(Unread::Invalid("an impossible length"))
+}
+
+/// Each item takes a byte at least, so an array that is far from whole is not read again for every chunk.
+fn read_count(input: &mut &[u8]) -> Result<usize, Unread> {
+    Some(read_length(input)?).filter(|count| *count <= input.len()).ok_or(Unread::Incomplete)
 }
 
 #[inline]

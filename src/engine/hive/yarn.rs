@@ -8,7 +8,7 @@ use serde::Deserialize;
 use url::Url;
 
 use crate::config::SourceSettings;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, root_cause};
 
 const LONGEST_LIST: usize = 8 << 20;
 
@@ -131,9 +131,6 @@ async fn send(request: RequestBuilder) -> Result<reqwest::Response, String> {
     request.header("accept", "application/json").send().await.map_err(describe)
 }
 
-/// The innermost cause, which unlike the outermost does not hold the URL.
 fn describe(error: reqwest::Error) -> String {
-    let error = error.without_url();
-    let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
-    causes.last().map(ToString::to_string).unwrap_or_default()
+    root_cause(&error.without_url())
 }

@@ -16,7 +16,7 @@ use self::rows::Rows;
 use super::running::{Kill, Running, check_handle};
 use super::{Batches, Engine, Statement};
 use crate::config::SourceSettings;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, root_cause};
 
 const MOST_IDLE: usize = 32;
 /// Shorter than the time after which firewalls tend to forget a connection.
@@ -157,8 +157,6 @@ fn is_gone(error: &ClientError) -> bool {
 }
 
 fn failure(error: ClientError) -> Error {
-    // The outer layers only repeat the cause.
-    let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |cause| (*cause).source());
-    let cause = causes.last().unwrap_or(&error);
+    let cause = root_cause(&error);
     if is_gone(&error) { Error::unavailable(cause) } else { Error::engine(cause) }
 }

@@ -8,6 +8,7 @@ use crate::config::SourceSettings;
 use crate::engine::server_url::{ServerUrl, switch};
 use crate::engine::tls;
 use crate::error::{Error, Result, quoted};
+use crate::hex::hex;
 
 const EXAMPLE: &str = "mysql://reader@127.0.0.1:3306/mart";
 const TCP_KEEPALIVE: Duration = Duration::from_secs(30);
@@ -37,7 +38,13 @@ pub(super) fn options(settings: &SourceSettings, text: &str) -> Result<Opts> {
             "trustcertificatekeystoreurl" | "serversslcert" => return instead("a PEM file goes in `ca`"),
             // The rest tune the Java driver.
             _ if jdbc.is_some() => {}
-            _ => return instead("session variables go in `settings`, and TLS takes `tls` or `ca`"),
+            // The name may be the tail of a password that holds an &.
+            _ => {
+                return Err(Error::config(
+                    "`url` has a parameter that is not read: session variables go in `settings`, TLS takes `tls` or \
+                     `ca`, and a password with special characters goes in `password`",
+                ));
+            }
         }
     }
     let session = format!("{SESSION}{}; {LAST_WORD}", assignments(settings)?);
@@ -68,8 +75,7 @@ fn assignments(settings: &SourceSettings) -> Result<String> {
             Ok(format!(", SESSION {name} = {value}"))
         } else {
             // Hexadecimal means the same under every `sql_mode`.
-            let digits: String = value.bytes().map(|byte| format!("{byte:02x}")).collect();
-            Ok(format!(", SESSION {name} = _utf8mb4 X'{digits}'"))
+            Ok(format!(", SESSION {name} = _utf8mb4 X'{}'", hex(value.as_bytes())))
         }
     };
     settings.settings.iter().map(assignment).collect()
@@ -115,6 +121,7 @@ mod tests {
             ("postgres://a:hunter2@db/mart", EXAMPLE),
             ("jdbc:mysql:loadbalance://a:hunter2@db1,db2/mart", "one server"),
             ("mysql://a:hunter2#@db/mart", "`password`"),
+            ("mysql://db/mart?password=ab&hunter2", "`password`"),
             ("mysql://a:hunter2@db/mart?ssl=true", "`tls`"),
             ("jdbc:mysql://db/mart?password=hunter2&sessionVariables=a=1", "`settings`"),
         ] {

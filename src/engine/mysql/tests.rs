@@ -199,14 +199,14 @@ mod on_mysql {
         let job = Statement { is_job: true, ..statement("SELECT SLEEP(60)") };
         let cancel = async {
             wait_for_count(&server(), &running(&job), 1, PATIENCE).await;
-            let handle = job.reporter.subscribe().wait_for(|now| now.handle.is_some()).await.unwrap().handle.clone();
-            other.cancel(handle.as_ref().unwrap()).await.unwrap();
+            let handle = fixtures::wait_for_progress(&job.reporter, |now| now.handle.is_some()).await.handle;
+            other.cancel(0, handle.as_ref().unwrap()).await.unwrap();
             handle.unwrap()
         };
         let (result, handle) = tokio::join!(source.fetch(job.clone()), cancel);
         result.unwrap_err();
         assert_eq!(values(&source, "SELECT 1").await.unwrap(), ["Integer(1)"]);
-        other.cancel(&handle).await.unwrap();
+        other.cancel(0, &handle).await.unwrap();
     }
 
     #[tokio::test]

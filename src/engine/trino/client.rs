@@ -13,7 +13,7 @@ use url::Url;
 use super::endpoint::Endpoint;
 use crate::config::SourceSettings;
 use crate::engine::{Statement, tls};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, root_cause};
 
 /// Servers aim at pages of about 1 MB, but never split a row.
 const LARGEST_PAGE_MIB: usize = 128;
@@ -202,11 +202,6 @@ impl Client {
     fn origin(&self) -> String {
         self.endpoint.statements.origin().ascii_serialization()
     }
-}
-
-/// The outer errors say only that a request failed.
-fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
-    error.source().map_or_else(|| error.to_string(), root_cause)
 }
 
 /// Paces the tries at one request.

@@ -153,7 +153,7 @@ fn floats(json: &str) -> Option<Vec<f64>> {
         "null" => Some(f64::NAN),
         text => {
             let float: f64 = text.parse().ok()?;
-            let is_rounded = text.parse::<i128>().is_ok_and(|integer| integer != float as i128);
+            let is_rounded = !text.contains(['e', 'E', 'I']) && Value::Decimal(text).is_too_long_for_f64();
             (!is_rounded).then_some(if float.is_finite() { float } else { f64::NAN })
         }
     };

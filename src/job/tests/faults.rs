@@ -39,7 +39,7 @@ async fn busy_engine() -> (Value, Arc<Mutex<Vec<String>>>) {
 pub(super) async fn die_during(jobs: &Jobs, id: &str, handle: &str) {
     jobs.claim_and_vanish(id).await;
     let report = |job: &mut Record| {
-        job.handles = vec![Handle { source: "local".to_owned(), handle: handle.to_owned() }];
+        job.handles = vec![Handle { source: "local".to_owned(), replica: 0, handle: handle.to_owned() }];
         true
     };
     jobs.queue.update(id, report).await.unwrap();

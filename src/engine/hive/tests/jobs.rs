@@ -154,13 +154,13 @@ async fn another_process_kills_by_the_handle_even_if_hive_is_gone() {
     calls.wait_for("GetOperationStatus", 1).await;
     let (other, handle) = (open(settings), reporter.latest().handle.unwrap());
 
-    other.cancel(&handle).await.unwrap();
-    assert_eq!(other.cancel(&handle).await.unwrap_err().code(), Code::EngineUnavailable);
+    other.cancel(0, &handle).await.unwrap();
+    assert_eq!(other.cancel(0, &handle).await.unwrap_err().code(), Code::EngineUnavailable);
     assert_eq!(calls.of("kill"), ["application_0_2"; 4]);
 
     let (stranger, strangers_calls) = mock::hive(true, |_| None).await;
     let moved = handle.replace(&format!("127.0.0.1:{port}"), &format!("127.0.0.1:{stranger}"));
-    assert_eq!(other.cancel(&moved).await.unwrap_err().code(), Code::InvalidConfig);
+    assert_eq!(other.cancel(0, &moved).await.unwrap_err().code(), Code::InvalidConfig);
     assert!(strangers_calls.of("login").is_empty());
 }
 

@@ -102,12 +102,12 @@ async fn a_cancel_and_a_drop_each_end_the_statement_on_the_server() {
     let (job, reporter) = start_job(&source, &slow);
     eventually(|| !reporter.latest().stages.is_empty()).await;
     let handle = reporter.latest().handle.unwrap();
-    open(settings.clone()).cancel(&handle).await.unwrap();
+    open(settings.clone()).cancel(0, &handle).await.unwrap();
     let error = job.await.unwrap().unwrap_err().to_string();
     // It depends on how far the cancel has got when the status call returns.
     let ends = ["cancelled on the server", "closed the statement", "Invalid OperationHandle"];
     assert!(ends.iter().any(|end| error.contains(end)) && !source.is_down(), "{error}");
-    source.cancel(&handle).await.unwrap();
+    source.cancel(0, &handle).await.unwrap();
 
     let (job, reporter) = start_job(&source, &slow);
     eventually(|| !reporter.latest().stages.is_empty()).await;
