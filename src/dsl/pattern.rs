@@ -34,6 +34,12 @@ impl Pattern {
         self.0.2
     }
 
+    /// The same limit, for patterns that something else will compile.
+    pub fn check_folds(trees: &[Ast]) -> Result<(), String> {
+        let folds: usize = trees.iter().flat_map(|tree| ast::visit(tree, Folds::default())).sum();
+        if folds > MOST_FOLDS { Err(TOO_MANY_FOLDS.to_owned()) } else { Ok(()) }
+    }
+
     pub fn is_match(&self, text: &str) -> bool {
         self.0.0.is_match(text)
     }

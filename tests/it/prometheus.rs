@@ -174,3 +174,14 @@ fn a_slow_engine_is_a_timeout() {
     let reply = post(&project.serve(), "query", "orders", DAY);
     assert_eq!((reply.status, &reply.json()["errorType"]), (503, &json!("timeout")), "{}", reply.text());
 }
+
+#[test]
+fn neither_an_offset_nor_patterns_get_past_the_limits() {
+    let project = Project::sales();
+    let server = project.serve();
+    let far = post(&server, "query_range", "orders offset 190000000000", "start=0&end=6000000000&step=300");
+    assert_refused(far, 422, "the range has 20000001 steps");
+    let costly = r"orders{city=~'\\w{30}'}";
+    assert_refused(post(&server, "query", &[costly; 12].join("+"), DAY), 422, "too large");
+    assert_refused(post(&server, "labels", "", &format!("match[]={}&", encoded(costly)).repeat(12)), 422, "too large");
+}

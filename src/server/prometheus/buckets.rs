@@ -96,10 +96,20 @@ impl Topic<'_> {
             ));
         }
         let buckets = Buckets::ending(self.view.grid(granularity), start, end);
+        // The plans above saw less of the range, if an offset moved it off the calendar.
+        self.admit_steps(buckets.grid.count(buckets.span))?;
         if buckets.span.is_empty() {
             self.warn(format!("no bucket of {granularity} ends within the range"));
         }
         Ok(buckets)
+    }
+
+    pub fn admit_steps(&self, count: i64) -> Result<()> {
+        let most = self.catalog.limits().buckets;
+        if count as usize > most {
+            return Err(Error::limit(&format!("the range has {count} steps"), most, "buckets"));
+        }
+        Ok(())
     }
 
     /// The one bucket of an instant query: the newest whole one, and the shortest that the tables hold at that time.

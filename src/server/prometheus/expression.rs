@@ -5,13 +5,13 @@ use promql_parser::parser::token::{self, TokenId};
 use promql_parser::parser::{self, AggregateExpr, BinaryExpr, Expr, LabelModifier};
 use promql_parser::util::parse_str_radix;
 
-use super::names;
 use super::selector::Selector;
+use super::{names, patterns};
 use crate::error::{Code, Error, Result, quoted};
 use crate::time::LATEST;
 use crate::view::{DimensionId, View};
 
-/// The parser recurses on each level of nesting, and compiles each pattern.
+/// The parser recurses on each level of nesting.
 const MOST_TOKENS: usize = 500;
 /// Each is a request of its own.
 pub(super) const MOST_SELECTORS: usize = 20;
@@ -46,6 +46,7 @@ pub(super) fn unsupported(what: &str) -> Error {
     Error::invalid(format!("{what} is not supported; {rest}"))
 }
 
+/// Its patterns must have passed [`patterns::check`].
 pub(super) fn parse(text: &str) -> Result<Expr> {
     let broken = |cause: String| {
         let cause: String = cause.chars().take(200).collect();
@@ -73,6 +74,7 @@ pub(super) fn parse(text: &str) -> Result<Expr> {
 
 impl Expression {
     pub fn new(view: &View, text: &str) -> Result<Self> {
+        patterns::check([text])?;
         let mut translator = Translator { view, selectors: Vec::new() };
         let (root, groups) = translator.term(&parse(text)?)?;
         let selectors = translator.selectors;

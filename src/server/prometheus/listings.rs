@@ -98,6 +98,7 @@ impl Topic<'_> {
         if parameters.all("match[]").count() > MOST_SELECTORS {
             return Err(expression::too_many_selectors());
         }
+        super::patterns::check(parameters.all("match[]"))?;
         let read = |text| match expression::parse(text)? {
             Expr::VectorSelector(parsed) => Selector::new(&self.view, &parsed),
             _ => Err(Error::invalid(format!("match[] must be a selector, not {}", quoted(text)))),

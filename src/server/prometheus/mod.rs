@@ -9,6 +9,7 @@ mod expression;
 mod listings;
 mod names;
 mod parameters;
+mod patterns;
 mod queries;
 mod reply;
 mod scrape;

@@ -74,10 +74,8 @@ impl Topic<'_> {
     }
 
     fn constant(&self, number: f64, start: i64, end: i64, step: i64) -> Result<Vector> {
-        let (count, most) = ((end - start).div_euclid(step) + 1, self.catalog.limits().buckets);
-        if count as usize > most {
-            return Err(Error::limit(&format!("the range has {count} steps"), most, "buckets"));
-        }
+        let count = (end - start).div_euclid(step) + 1;
+        self.admit_steps(count)?;
         let samples = (0..count).map(|place| (start + place * step, number)).collect();
         Ok((count > 0).then_some(((None, Vec::new()), samples)).into_iter().collect())
     }

@@ -155,7 +155,7 @@ fn filter(dimension: &Dimension, matcher: &Matcher) -> Option<Json> {
 }
 
 /// The values in a pattern like `(a|b)`, which is how a dashboard sends a list. As a list, it can use an index.
-fn alternatives(tree: &Ast) -> Option<Vec<String>> {
+pub(super) fn alternatives(tree: &Ast) -> Option<Vec<String>> {
     let letter = |tree: &Ast| if let Ast::Literal(literal) = tree { Some(literal.c) } else { None };
     Some(match tree {
         Ast::Group(group) if group.flags().is_none_or(|flags| flags.items.is_empty()) => alternatives(&group.ast)?,
