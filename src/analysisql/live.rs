@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::tables::{self, Topics};
 use super::views::Views;
-use crate::connector::{Catalog, DefaultConnector};
+use crate::connector::{Catalog, DefaultConnector, Import};
 use crate::error::{Code, Error, Result};
 use crate::time::Zone;
 
@@ -36,6 +36,7 @@ impl Live {
 
     /// Reads the tables now, and again as the config says until `stopping`. A failure is only logged.
     pub async fn follow(&self, stopping: CancellationToken) {
+        drop(self.connector.import(Import { is_awaited: true, ..Import::default() }));
         drop(timeout(FIRST_WAIT, self.refresh_or_log()).await);
         let live = self.clone();
         tokio::spawn(stopping.run_until_cancelled_owned(async move {
@@ -65,7 +66,7 @@ impl Live {
                 tracing::warn!(note, "one of AnalysisQl's topics needs a look");
             }
             tracing::info!(topics = import.views.len(), "AnalysisQl's tables were read");
-            connector.import(import)?;
+            connector.import(Import { is_awaited: present.is_none(), ..import })?;
             *served = present;
             Ok(notes)
         };

@@ -55,7 +55,7 @@ impl Views {
     /// With the notes.
     pub fn into_import(self) -> (Import, Vec<String>) {
         let views = self.files.into_iter().map(|file| file.definition).collect();
-        (Import { sources: self.sources, views }, self.notes)
+        (Import { sources: self.sources, views, is_awaited: false }, self.notes)
     }
 
     fn note(&mut self, topic: &str, note: String) {

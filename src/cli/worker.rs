@@ -10,9 +10,9 @@ use super::{ConfigFile, start_log, stop_signal};
 use crate::analysisql::Live;
 use crate::config::Config;
 use crate::connector::DefaultConnector;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::job::Jobs;
-use crate::server::on_change;
+use crate::server::{on_change, reload_with};
 
 #[derive(clap::Args)]
 #[command(
@@ -47,12 +47,6 @@ impl Worker {
 }
 
 async fn reload(connector: DefaultConnector, live: Live, file: PathBuf) {
-    let reloading = tokio::task::spawn_blocking(move || connector.reload(Config::load(file)?));
-    match reloading.await.map_err(Error::internal).flatten() {
-        Ok(()) => tracing::info!("reloaded"),
-        Err(error) => {
-            tracing::error!(error = error.to_string(), "the reload failed, so the old catalog is still used")
-        }
-    }
-    drop(live.refresh_or_log().await);
+    let own = connector.clone();
+    drop(reload_with(&connector, &live, move || own.reload(Config::load(file)?)).await);
 }

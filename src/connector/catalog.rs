@@ -21,6 +21,7 @@ pub(crate) struct Catalog {
     sources: IndexMap<String, Arc<Source>>,
     /// By name, and by alias.
     names: BTreeMap<String, Arc<Topic>>,
+    lacks_import: bool,
 }
 
 /// Topics that are described somewhere else than in files, with the sources that they bring.
@@ -28,6 +29,8 @@ pub(crate) struct Catalog {
 pub(crate) struct Import {
     pub sources: Vec<(String, SourceSettings)>,
     pub views: Vec<ViewDefinition>,
+    /// They have yet to be read.
+    pub is_awaited: bool,
 }
 
 pub(super) fn syntax(limits: &Limits) -> Syntax {
@@ -58,6 +61,7 @@ impl Catalog {
 
     /// One broken import must not take the other topics with it, so it is logged and left out.
     pub(super) fn with_import(mut self, import: &Import, before: &Self) -> Self {
+        self.lacks_import = import.is_awaited && self.config.settings.analysisql.is_some();
         for (name, settings) in
             import.sources.iter().filter(|(name, _)| !self.sources.contains_key(name)).collect::<Vec<_>>()
         {
@@ -138,9 +142,18 @@ impl Catalog {
         caller.require_topic(view).map(|()| view)
     }
 
+    /// Fails while there may be topics that it does not know of.
+    pub(super) fn require_whole(&self) -> Result<()> {
+        let detail = "not all topics are known yet, as AnalysisQl's tables could not be read";
+        if self.lacks_import { Err(Error::new(Code::EngineUnavailable, detail)) } else { Ok(()) }
+    }
+
     /// A misspelt name suggests only what the caller may use.
     pub(super) fn topic(&self, name: &str, caller: &Caller) -> Result<&Arc<Topic>> {
         self.names.get(name).ok_or_else(|| {
+            if let Err(error) = self.require_whole() {
+                return error;
+            }
             let usable = self.names.iter().filter(|(_, topic)| caller.restriction(&topic.view).is_ok());
             Error::new(Code::UnknownTopic, unknown("topic", name, usable.map(|(name, _)| name.as_str()))).at("/topic")
         })

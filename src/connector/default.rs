@@ -147,7 +147,10 @@ impl DefaultConnector {
         let scope = |topic| Scope::open(&self.0, &catalog, topic, context);
         let answer = async {
             match &request.kind {
-                Kind::Topics => Ok(listings::topics(&self.0, &catalog, context).await),
+                Kind::Topics => {
+                    catalog.require_whole()?;
+                    Ok(listings::topics(&self.0, &catalog, context).await)
+                }
                 Kind::Dimensions(topic) => Ok(listings::dimensions(catalog.view(topic, &context.caller)?, context)),
                 Kind::Metrics(topic) => Ok(listings::metrics(catalog.view(topic, &context.caller)?, context)),
                 Kind::DimensionValues(values) => scope(values.topic()).await?.values(values).await,

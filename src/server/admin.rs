@@ -1,17 +1,13 @@
 //! The routes for whoever runs the server.
 
-use std::sync::Arc;
-
 use axum::body::Body;
-use axum::extract::State;
-use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use serde_json::{Value, json};
 
-use super::{App, Call, Routes, reload};
+use super::{Call, Routes, reload};
 use crate::config::Permission;
 use crate::dsl::PurgeRequest;
 use crate::error::Result;
@@ -27,11 +23,8 @@ pub(super) fn routes() -> Routes {
 }
 
 /// A source that is down does not count: every gateway would be taken out for it, with the topics that still work.
-async fn ready(State(app): State<Arc<App>>) -> (StatusCode, Json<Value>) {
-    match app.stopping.is_cancelled() {
-        true => (StatusCode::SERVICE_UNAVAILABLE, Json(json!({ "status": "stopping" }))),
-        false => (StatusCode::OK, Json(json!({ "status": "ready" }))),
-    }
+async fn ready() -> Json<Value> {
+    Json(json!({ "status": "ready" }))
 }
 
 async fn metrics(call: Call) -> Result<impl IntoResponse> {

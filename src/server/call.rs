@@ -11,6 +11,7 @@ use bytes::Bytes;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 
 use super::App;
+use super::auth::Identity;
 use super::front::Trace;
 use super::metrics::Label;
 use crate::connector::Context;
@@ -23,8 +24,7 @@ pub(super) struct Call {
     pub app: Arc<App>,
     pub context: Arc<Context>,
     pub trace: Arc<Trace>,
-    /// The same for callers who get the same answers.
-    pub rights: [u8; 32],
+    pub identity: Arc<Identity>,
 }
 
 impl FromRequestParts<Arc<App>> for Call {
@@ -49,7 +49,7 @@ impl Call {
         context.bypasses_cache = directives.any(bypasses);
         let context = trace.context.get_or_init(|| Arc::new(context)).clone();
         identity.take_turn()?;
-        Ok(Self { app, context, trace, rights: identity.rights })
+        Ok(Self { app, context, trace, identity })
     }
 
     /// A request's body, within the limits on its size and on the client's pace.
@@ -83,10 +83,7 @@ impl Call {
         let answer = self.app.connector.answer(request, &self.context).await;
         let mut notes = self.trace.notes();
         let answer = answer.map_err(|error| self.context.caller.shown(notes.error.insert(error).clone()))?;
-        let mut tables: Vec<&str> = answer.meta.tables.iter().map(|used| used.table.as_str()).collect();
-        tables.sort_unstable();
-        tables.dedup();
-        notes.tables = (!tables.is_empty()).then(|| tables.join(",").into());
+        notes.tables = answer.meta.table_names().map(Into::into);
         notes.outcome = Some(self.context.usage().outcome());
         Ok(answer)
     }

@@ -58,6 +58,10 @@ pub(super) struct Notes {
 }
 
 impl Trace {
+    pub fn new() -> Arc<Self> {
+        Arc::new(Self { id: Context::new_id(), ..Self::default() })
+    }
+
     pub fn notes(&self) -> MutexGuard<'_, Notes> {
         self.notes.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -99,7 +103,7 @@ impl Front {
     }
 
     pub async fn respond(&self, request: Request<Incoming>, too_late: &CancellationToken) -> Response {
-        let trace = Arc::new(Trace { id: Context::new_id(), ..Trace::default() });
+        let trace = Trace::new();
         let (method, uri) = (request.method().clone(), request.uri().clone());
         let mut line = Line { app: &self.app, trace, method, uri, status: CLIENT_LEFT, began: Instant::now() };
         let work = AssertUnwindSafe(self.route(request, &line.trace)).catch_unwind();

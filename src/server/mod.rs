@@ -29,7 +29,7 @@ use auth::Auth;
 use call::Call;
 pub(crate) use listen::{Server, check};
 use metrics::Metrics;
-pub(crate) use reload::on_change;
+pub(crate) use reload::{on_change, reload_with};
 
 use crate::analysisql::Live;
 use crate::connector::DefaultConnector;

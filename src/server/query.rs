@@ -82,7 +82,7 @@ async fn query(call: Call, head: Parts, body: Body) -> Result<Response> {
     let body = parameters.request(&call, &head.method, body).await?;
     // A spreadsheet is a zip file already.
     let gzips = format != Format::Xlsx && accepts_gzip(&head.headers);
-    let key = Bytes::from([&call.rights[..], &[format as u8, gzips.into()], &body].concat());
+    let key = Bytes::from([&call.identity.rights[..], &[format as u8, gzips.into()], &body].concat());
     let (cache, now) = (call.app.connector.cache(), call.context.now);
     let (encoded, outcome) = match cache.answer(&key, now).filter(|_| !call.context.bypasses_cache) {
         Some(encoded) => (encoded, Outcome::Hit),

@@ -9,6 +9,7 @@ use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
 use super::{App, Auth};
+use crate::analysisql::Live;
 use crate::config::Config;
 use crate::connector::DefaultConnector;
 use crate::error::{Error, Result};
@@ -17,20 +18,28 @@ use crate::error::{Error, Result};
 const LOOK_EVERY: Duration = Duration::from_millis(400);
 const DEEPEST_TEMPLATE: usize = 8;
 
-/// After an error the server goes on as it was.
 pub(super) async fn reload(app: &Arc<App>) -> Result<()> {
     let own = app.clone();
-    let result = spawn_blocking(move || swap(&own)).await.map_err(Error::internal).flatten();
-    app.metrics.count_reload(result.is_ok());
-    match &result {
-        Ok(()) => tracing::info!(topics = app.connector.catalog().views().count(), "reloaded"),
-        Err(error) => {
-            tracing::error!(error = error.to_string(), "the reload failed, so the old catalog is still served")
-        }
-    }
-    app.connector.start_polls();
-    result?;
-    app.analysisql.refresh_or_log().await
+    reload_with(&app.connector, &app.analysisql, move || {
+        let result = swap(&own);
+        own.metrics.count_reload(result.is_ok());
+        own.connector.start_polls();
+        result
+    })
+    .await
+}
+
+/// Runs `swap`, which may block, and then reads AnalysisQl's tables. After an error the process goes on as it was.
+pub(crate) async fn reload_with(
+    connector: &DefaultConnector,
+    analysisql: &Live,
+    swap: impl FnOnce() -> Result<()> + Send + 'static,
+) -> Result<()> {
+    spawn_blocking(swap).await.map_err(Error::internal).flatten().inspect_err(|error| {
+        tracing::error!(error = error.to_string(), "the reload failed, so the old catalog is still served");
+    })?;
+    tracing::info!(topics = connector.catalog().views().count(), "reloaded");
+    analysisql.refresh_or_log().await
 }
 
 fn swap(app: &App) -> Result<()> {
@@ -50,6 +59,7 @@ fn swap(app: &App) -> Result<()> {
         ("limits.connections", was.limits.connections != is.limits.connections),
     ];
     app.connector.reload(config)?;
+    auth.inherit_keys(&app.auth.load());
     app.auth.store(Arc::new(auth));
     for (setting, _) in fixed.into_iter().filter(|(_, has_changed)| *has_changed) {
         tracing::warn!(setting, "this setting takes effect only after a restart");

@@ -117,3 +117,19 @@ fn a_page_on_another_site_is_refused() {
     let answer = project.serve().send("POST", "/analysisql", &headers, &revenue(json!({})).to_string()).json();
     assert_eq!((&answer["code"], &answer["rows"]), (&json!(403), &Value::Null), "{answer}");
 }
+
+#[test]
+fn until_the_tables_are_read_no_topic_is_unknown_and_no_list_is_whole() {
+    let project = Project::sales();
+    let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let source = format!("  metadata: {{ engine: mysql, url: 'mysql://{closed}/aql' }}");
+    let server = project.config(&format!("{source}\nanalysisql: {{ source: metadata }}")).serve();
+    let (topics, other) = (json!({ "type": "getTopics" }), revenue(json!({ "topic": "other" })));
+    assert_eq!(server.query(&revenue(json!({}))).rows(), json!([[330]]));
+    for request in [&topics, &other] {
+        assert_eq!(server.query(request).problem(), (503, "engine_unavailable".into()));
+    }
+    project.config(&source);
+    server.send("POST", "/v1/reload", &[], "");
+    assert_eq!([&topics, &other].map(|request| server.query(request).status), [200, 404]);
+}

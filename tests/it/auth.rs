@@ -161,6 +161,14 @@ fn a_token_is_checked_against_the_issuers_published_keys() {
     assert_eq!(query(&server, &token(&own)).rows(), json!([[35]]));
     assert_eq!(query(&server, &token(&stranger)).status, 401);
     assert_eq!(query(&server, &signed_with(own.public_key().as_ref(), &claims(json!({})))).status, 401);
+
+    for (keys, status) in [("the issuer is away", 200), (r#"{ "keys": [] }"#, 401)] {
+        let reloads = server.log().matches("reloaded").count();
+        project.write("keys.json", keys);
+        server.signal("HUP");
+        crate::harness::eventually("it reloads", || (server.log().matches("reloaded").count() > reloads).then_some(()));
+        assert_eq!(query(&server, &token(&own)).status, status);
+    }
 }
 
 #[test]

@@ -92,6 +92,7 @@ fn an_operation_past_a_limit_is_refused_and_the_server_lives() {
     };
     assert!(error(nested(31)).contains("must be an object"));
     assert!(error(nested(32)).contains("may nest 32 deep") && error(nested(100_000)).contains("may nest 32 deep"));
+    assert!(error(format!(r#"{{a(x:[""" "{}{}])}}"#, "[".repeat(600), "]".repeat(600))).contains("not closed"));
     let doubling: String = (0..30).map(|n| format!("fragment f{n} on Query {{ ...f{0} ...f{0} }}", n + 1)).collect();
     assert!(error(format!("{{ ...f0 }} {doubling} fragment f30 on Query {{ __typename }}")).contains("1000 fields"));
     let batch = |size| call(&server, "", "POST", "/graphql", &json!(vec![json!({ "query": "{ __typename }" }); size]));
@@ -139,4 +140,27 @@ fn sockets_and_their_operations_are_limited() {
         let answer = socket.receive().to_string();
         assert!(answer.contains(if id <= 100 { "PENDING" } else { "may have 100 operations" }), "{answer}");
     }
+}
+
+#[test]
+fn each_submit_counts_against_the_rate() {
+    let project = Project::sales();
+    let server = project.config(&format!("{RAW}{}", KEYS.replace("allow:", "rate: 0.001, allow:"))).serve();
+    let one = json!({ "query": r#"mutation { submitHiveQuery(query: "SELECT 1") { jobId } }"# });
+    let two = json!({ "query": r#"mutation { a: submitHiveQuery(query: "SELECT 1") { jobId } b: submitQuery(request: {}) { jobId } }"# });
+    let answers = call(&server, "ops", "POST", "/graphql", &json!([one, two])).text();
+    assert_eq!(["jobId", "overloaded"].map(|word| answers.matches(word).count()), [1, 2], "{answers}");
+}
+
+#[test]
+fn an_error_on_a_socket_is_logged() {
+    let project = Project::sales();
+    let server = project.serve();
+    let mut socket = Socket::open(&server, "").unwrap();
+    socket.send(json!({ "type": "connection_init" }));
+    socket.receive();
+    let query = r#"subscription { watchQuery(jobId: "absent") { status } }"#;
+    socket.send(json!({ "type": "subscribe", "id": "1", "payload": { "query": query } }));
+    assert!(socket.receive().to_string().contains("unknown_job"));
+    assert!(server.log().lines().any(|line| line.contains("operation failed") && line.contains("absent")));
 }

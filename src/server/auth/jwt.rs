@@ -14,6 +14,7 @@ use super::refusal;
 use crate::config::{Config, JwtSettings};
 use crate::connector::Caller;
 use crate::error::{Error, Result};
+use crate::hex::hex;
 
 /// After this long the issuer's keys are read again, so that one that it has withdrawn stops working.
 const KEYS_LIFE: Duration = Duration::from_secs(600);
@@ -55,6 +56,13 @@ impl Jwt {
         Ok(Self { settings: settings.clone(), secret: secret.transpose()?, location, published, last_read })
     }
 
+    /// The keys are still read anew, but these serve if that fails.
+    pub fn inherit_keys(&self, old: &Self) {
+        if self.settings.jwks == old.settings.jwks {
+            self.published.store(old.published.load_full());
+        }
+    }
+
     pub async fn caller(&self, token: &str) -> Result<Caller> {
         let header = decode_header(token).map_err(|_| refusal("it is neither a known key nor a signed token"))?;
         // The header is the sender's word, so a public key is never taken for an HMAC secret.
@@ -84,9 +92,10 @@ impl Jwt {
             self.settings.allow_claim.as_ref().and_then(|claim| claims.get(claim)).map(texts).unwrap_or_default();
         let permissions = allowed.iter().flat_map(|text| text.split(' '));
         // A token that names no one is a caller of its own, so that it shares its jobs with no other.
-        let subject = claims.get("sub").and_then(|subject| texts(subject).pop()).unwrap_or_else(|| {
-            super::sha256(token.as_bytes())[..16].iter().map(|byte| format!("{byte:02x}")).collect()
-        });
+        let subject = claims
+            .get("sub")
+            .and_then(|subject| texts(subject).pop())
+            .unwrap_or_else(|| hex(&super::sha256(token.as_bytes())[..16]));
         Caller {
             name: format!("jwt:{subject}").into(),
             topics: claims.get(self.settings.topics_claim.as_deref().unwrap_or("topics")).map(texts),

@@ -70,6 +70,13 @@ impl Auth {
         Ok(Self { origins, anyone: None, keys, jwt: jwt.transpose()? })
     }
 
+    /// So that a reload while the issuer is away locks no one out.
+    pub fn inherit_keys(&self, old: &Self) {
+        if let Some((jwt, old)) = self.jwt.as_ref().zip(old.jwt.as_ref()) {
+            jwt.inherit_keys(old);
+        }
+    }
+
     pub async fn identify(&self, headers: &HeaderMap) -> Result<Arc<Identity>> {
         if let Some(anyone) = &self.anyone {
             return self.origins.admit(headers).map(|()| anyone.clone());

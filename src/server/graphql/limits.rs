@@ -15,7 +15,7 @@ pub(super) const MOST_FIELDS: usize = 1_000;
 
 /// What cannot be parsed is left to the schema, which says where.
 pub(super) fn check(request: &mut Request) -> Result<()> {
-    if depth(&request.query) > DEEPEST {
+    if depth(&request.query)? > DEEPEST {
         return Err(Error::invalid(format!("an operation may nest {DEEPEST} deep")));
     }
     if request.parsed_query().is_ok_and(is_too_large) {
@@ -24,20 +24,26 @@ pub(super) fn check(request: &mut Request) -> Result<()> {
     Ok(())
 }
 
-fn depth(query: &str) -> usize {
+/// The parser reads an unclosed `"""` as other strings, and goes on. Refusing whatever is unclosed leaves one way to
+/// tell strings from brackets.
+fn depth(query: &str) -> Result<usize> {
     static MARKS: LazyLock<Regex> = LazyLock::new(|| {
-        let (block, string, comment) = (r#""""(?s:\\"""|.)*?(?:"""|\z)"#, r#""(?:\\.|[^"\\\r\n])*"?"#, r"#[^\r\n]*");
-        Regex::new(&format!(r"{block}|{string}|{comment}|[\[\]{{}}]")).expect("the pattern is fixed")
+        let (block, string, comment) = (r#""""(?s:\\"""|.)*?(?:"""|(\z))"#, r#""(?:\\.|[^"\\\r\n])*""#, r"#[^\r\n]*");
+        Regex::new(&format!(r#"{block}|{string}|{comment}|[\[\]{{}}"]"#)).expect("the pattern is fixed")
     });
-    let depths = MARKS.find_iter(query).scan(0_usize, |depth, mark| {
-        *depth = match mark.as_str() {
-            "{" | "[" => *depth + 1,
-            "}" | "]" => depth.saturating_sub(1),
-            _ => *depth,
-        };
-        Some(*depth)
-    });
-    depths.max().unwrap_or(0)
+    let (mut depth, mut deepest) = (0_usize, 0);
+    for mark in MARKS.captures_iter(query) {
+        match &mark[0] {
+            "{" | "[" => depth += 1,
+            "}" | "]" => depth = depth.saturating_sub(1),
+            text if text == "\"" || mark.get(1).is_some() => {
+                return Err(Error::invalid("the operation has a string that is not closed"));
+            }
+            _ => {}
+        }
+        deepest = deepest.max(depth);
+    }
+    Ok(deepest)
 }
 
 fn is_too_large(document: &ExecutableDocument) -> bool {
@@ -58,4 +64,26 @@ fn is_too_large(document: &ExecutableDocument) -> bool {
         }));
     }
     false
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_string_or_comment_hides_from_the_guard_what_the_parser_nests() {
+        let pieces = ["\"", "\"\"", "\"\"\"", "\" \"", "\\", "\\\"\"\"", "\\u0022", "#", "\n", "\r", " ", "a"];
+        let (mut random, deep) = (fastrand::Rng::with_seed(1), "[".repeat(DEEPEST) + &"]".repeat(DEEPEST));
+        let mut noise = || (0..random.usize(0..4)).filter_map(|_| random.choice(pieces)).collect::<String>();
+        let (mut nested, mut quoted) = (0, 0);
+        for _ in 0..3_000 {
+            let query = format!("{{a(x:[{}{deep}{}])}}", noise(), noise());
+            let Ok(parsed) = async_graphql::parser::parse_query(&query) else { continue };
+            let is_deep = format!("{parsed:?}").matches("List(").count() > DEEPEST;
+            let passes = check(&mut Request::new(&query)).is_ok();
+            assert!(!(is_deep && passes), "{query}");
+            (nested, quoted) = (nested + usize::from(is_deep), quoted + usize::from(passes));
+        }
+        assert!(nested > 100 && quoted > 20, "{nested} were nested and {quoted} were not");
+    }
 }

@@ -5,7 +5,8 @@ mod limits;
 mod schema;
 mod socket;
 
-use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock};
 
 use async_graphql::{BatchRequest, BatchResponse, ErrorExtensions, Pos, Request, Response, Schema};
 use axum::body::Body;
@@ -32,13 +33,24 @@ pub(super) fn routes() -> Routes {
     Router::new().route("/graphql", post(answer).get(socket::open))
 }
 
-/// What the resolvers of one operation share.
+/// What the resolvers of one request share.
+#[derive(Clone)]
 struct Operation {
     call: Call,
     base_url: String,
+    has_submitted: Arc<AtomicBool>,
 }
 
 impl Operation {
+    fn new(call: Call, headers: &HeaderMap) -> Self {
+        Self { base_url: base_url(&call.app, headers), call, has_submitted: Arc::default() }
+    }
+
+    /// The request itself has paid for one submit against the key's rate.
+    fn take_turn(&self) -> Result<()> {
+        if self.has_submitted.swap(true, Ordering::Relaxed) { self.call.identity.take_turn() } else { Ok(()) }
+    }
+
     /// The error as the caller may see it. The log gets all of it.
     fn refusal(&self, error: Error) -> async_graphql::Error {
         let shown = self.call.context.caller.shown(error.clone());
@@ -66,7 +78,8 @@ async fn answer(call: Call, headers: HeaderMap, body: Body) -> Result<Json<Batch
     let has_queries = operations.iter().all(|operation| operation["query"].is_string());
     let batch: Option<BatchRequest> = serde_json::from_value(json).ok().filter(|_| has_queries);
     let unread = || Error::invalid(r#"a GraphQL request is like {"query": "…", "variables": {}}"#);
-    let execute = async |request| match prepare(request, call.clone(), &headers) {
+    let operation = Operation::new(call, &headers);
+    let execute = async |request| match prepare(request, operation.clone()) {
         Ok(request) => SCHEMA.execute(request).await,
         Err(error) => refused(error),
     };
@@ -81,7 +94,7 @@ async fn answer(call: Call, headers: HeaderMap, body: Body) -> Result<Json<Batch
     }))
 }
 
-fn prepare(mut request: Request, call: Call, headers: &HeaderMap) -> Result<Request> {
+fn prepare(mut request: Request, operation: Operation) -> Result<Request> {
     limits::check(&mut request)?;
-    Ok(request.data(Operation { base_url: base_url(&call.app, headers), call }))
+    Ok(request.data(operation))
 }

@@ -30,8 +30,12 @@ pub(super) struct Mutation;
 impl Mutation {
     /// Runs SQL on the source in `jobs.hive_source`, else on the only one that allows raw SQL.
     async fn submit_hive_query(&self, context: &Context<'_>, query: String) -> Result<Option<QueryJob>> {
-        let Operation { call, .. } = context.data()?;
-        shown(context, call.app.jobs.submit_sql(query, &call.context).await)
+        let operation @ Operation { call, .. } = context.data()?;
+        let submit = async {
+            operation.take_turn()?;
+            call.app.jobs.submit_sql(query, &call.context).await
+        };
+        shown(context, submit.await)
     }
 
     /// Runs any request that `POST /v1/jobs` takes, given as an object or as its JSON text.
@@ -41,8 +45,9 @@ impl Mutation {
         request: Json<Value>,
         idempotency_key: Option<String>,
     ) -> Result<Option<QueryJob>> {
-        let Operation { call, .. } = context.data()?;
+        let operation @ Operation { call, .. } = context.data()?;
         let submit = async {
+            operation.take_turn()?;
             let request = match request.0 {
                 Value::String(text) => parse_json(text.as_bytes(), call.app.connector.catalog().syntax())?,
                 object => object,

@@ -15,8 +15,7 @@ use futures_util::{SinkExt, StreamExt, future};
 use serde_json::Value;
 use tokio::sync::Semaphore;
 
-use super::{SCHEMA, prepare, refused, with_code};
-use crate::connector::Context;
+use super::{Operation, SCHEMA, prepare, refused, with_code};
 use crate::error::{Code, Error, Result};
 use crate::server::front::Trace;
 use crate::server::{App, Call};
@@ -128,14 +127,12 @@ impl Socket {
         self.app.auth.load_full().identify(self.headers()?).await.map(drop)
     }
 
-    fn answers(self, request: Request) -> impl futures_util::Stream<Item = Result<Response>> {
+    fn answers(self, request: Request, trace: Arc<Trace>) -> impl futures_util::Stream<Item = Result<Response>> {
         async_stream::try_stream! {
             let busy = |_| Error::new(Code::Overloaded, format!("a socket may have {MOST_OPERATIONS} operations at once"));
             let _place = self.operations.try_acquire().map_err(busy)?;
-            let mut trace = Trace::default();
-            trace.id = Context::new_id();
-            let call = Call::new(self.app.clone(), self.headers()?, Arc::new(trace)).await?;
-            let mut answers = SCHEMA.execute_stream(prepare(request, call, self.headers()?)?);
+            let call = Call::new(self.app.clone(), self.headers()?, trace).await?;
+            let mut answers = SCHEMA.execute_stream(prepare(request, Operation::new(call, self.headers()?))?);
             while let Some(answer) = answers.next().await {
                 self.check_caller().await?;
                 yield answer;
@@ -156,6 +153,17 @@ impl Executor for Socket {
     }
 
     fn execute_stream(&self, request: Request, _: Option<Arc<Data>>) -> BoxStream<'static, Response> {
-        self.clone().answers(request).map(|answer| answer.unwrap_or_else(refused)).boxed()
+        let trace = Trace::new();
+        let answers = self.clone().answers(request, trace.clone()).inspect(move |answer| log_error(&trace, answer));
+        answers.map(|answer| answer.unwrap_or_else(refused)).boxed()
+    }
+}
+
+/// The socket's own line was written when it opened.
+fn log_error(trace: &Trace, answer: &Result<Response>) {
+    let whole = trace.notes().error.take();
+    if let Some(error) = whole.as_ref().or(answer.as_ref().err()) {
+        let (caller, error) = (trace.context.get().map(|context| &*context.caller.name), error.to_string());
+        tracing::info!(target: "metricgate::request", id = trace.id, caller, error, "a WebSocket operation failed");
     }
 }

@@ -1,6 +1,6 @@
 //! The schemas of the answers that are written straight to JSON, and so have no type to derive one from.
 //!
-//! `scripts/check-openapi` holds real answers to them, and fails on a key that is not here.
+//! `scripts/test-openapi` holds real answers to them, and fails on a key that is not here.
 
 use serde_json::{Value, json};
 

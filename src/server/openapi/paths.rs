@@ -127,9 +127,7 @@ fn server() -> Vec<Operation> {
             [("application/openmetrics-text", json!({}))],
         ),
         open("GET /healthz", "health", "Whether the process runs").gives_json("200", "It does", status()),
-        open("GET /readyz", "readiness", "Whether it takes requests")
-            .gives_json("200", "It does", status())
-            .gives_json("503", "It is stopping", status()),
+        open("GET /readyz", "readiness", "Whether it takes requests").gives_json("200", "It does", status()),
         open("GET /", "playground", "The playground").gives("200", "Its page", [("text/html", json!({}))]),
         open("GET /playground/{path}", "playgroundFile", "A file of the playground")
             .takes("path", required("path", "It may hold slashes", text("index.html")))
