@@ -209,7 +209,7 @@ impl fmt::Display for Error {
 
 /// The innermost cause. The layers above it say only that something failed, and can hold paths and URLs.
 pub(crate) fn root_cause(error: &dyn std::error::Error) -> String {
-    error.source().map_or_else(|| error.to_string(), |cause| root_cause(cause))
+    error.source().map_or_else(|| error.to_string(), root_cause)
 }
 
 /// A caller's text as a message quotes it: escaped, and cut short where it is long.

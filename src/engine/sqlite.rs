@@ -90,7 +90,7 @@ fn connect(path: &Path) -> rusqlite::Result<Connection> {
 
 fn send_rows(connection: &Connection, sql: &str, sender: &mpsc::Sender<Batch>) -> Result<()> {
     let mut statement = connection.prepare(sql).map_err(failure)?;
-    let names: Arc<[String]> = statement.column_names().into_iter().map(str::to_owned).collect();
+    let names: Arc<[String]> = statement.column_names().map(str::to_owned).collect();
     let mut rows = statement.raw_query();
     loop {
         let mut batch = Batch { names: names.clone(), columns: vec![Column::default(); names.len()] };

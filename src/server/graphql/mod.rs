@@ -88,9 +88,7 @@ async fn answer(call: Call, headers: HeaderMap, body: Body) -> Result<Json<Batch
         BatchRequest::Batch(requests) if requests.len() > LARGEST_BATCH => {
             return Err(Error::invalid(format!("a batch may have {LARGEST_BATCH} operations")));
         }
-        BatchRequest::Batch(requests) => {
-            futures_util::future::join_all(requests.into_iter().map(|it| execute(it))).await.into()
-        }
+        BatchRequest::Batch(requests) => futures_util::future::join_all(requests.into_iter().map(execute)).await.into(),
     }))
 }
 
