@@ -24,7 +24,8 @@ class Engine:
         return clients.connect("clickhouse", self.port).query(sql)
 
     def script(self, name: str, *options: str) -> None:
-        command = [str(SCRIPTS / "engines" / name), "clickhouse", "--dir", str(self.folder), *options]
+        # Else it starves the clients, and their times are not the proxy's.
+        command = ["nice", "-n19", str(SCRIPTS / "engines" / name), "clickhouse", "--dir", str(self.folder), *options]
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
 
     def start(self) -> None:
