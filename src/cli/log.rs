@@ -1,11 +1,15 @@
 //! The log, on standard error.
 
+use std::fmt::{self, Debug};
 use std::io::{self, IsTerminal, Write};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use tracing::field::Field;
 use tracing_subscriber::EnvFilter;
+use tracing_subscriber::field::MakeExt;
 use tracing_subscriber::filter::LevelFilter;
+use tracing_subscriber::fmt::format::{Writer, debug_fn};
 use tracing_subscriber::fmt::writer::MakeWriterExt;
 
 use crate::config::LogFormat;
@@ -29,8 +33,18 @@ pub(super) fn start_log(format: LogFormat, level: LevelFilter) {
     let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(writer).log_internal_errors(false);
     match format {
         LogFormat::Json => drop(log.json().flatten_event(true).try_init()),
-        LogFormat::Text => drop(log.with_ansi(io::stderr().is_terminal()).try_init()),
+        LogFormat::Text if io::stderr().is_terminal() => drop(log.try_init()),
+        LogFormat::Text => drop(log.with_ansi(false).fmt_fields(debug_fn(write_field).delimited(" ")).try_init()),
     }
+}
+
+/// The default's text, without the cost of its styles.
+fn write_field(out: &mut Writer<'_>, field: &Field, value: &dyn Debug) -> fmt::Result {
+    if field.name() != "message" {
+        out.write_str(field.name())?;
+        out.write_char('=')?;
+    }
+    write!(out, "{value:?}")
 }
 
 pub(super) fn flush_log() {

@@ -127,6 +127,11 @@ impl DefaultConnector {
         self.0.served.load_full()
     }
 
+    /// Unlike [`catalog`](Self::catalog), it makes threads share no count.
+    pub(crate) fn limits(&self) -> Limits {
+        *self.0.served.load().limits()
+    }
+
     pub(crate) fn cache(&self) -> &Cache {
         &self.0.cache
     }

@@ -39,7 +39,7 @@ impl FromRequestParts<Arc<App>> for Call {
 
 impl Call {
     pub async fn new(app: Arc<App>, headers: &HeaderMap, trace: Arc<Trace>) -> Result<Self> {
-        let identity = app.auth.load_full().identify(headers).await?;
+        let identity = app.auth.load().identify(headers).await?;
         let mut context = Context::new(trace.id.clone(), identity.caller.clone());
         let text = |name| headers.get(name).and_then(|value| value.to_str().ok());
         context.traceparent = text("traceparent").filter(|text| is_traceparent(text)).map(str::to_owned);
@@ -54,7 +54,7 @@ impl Call {
 
     /// A request's body, within the limits on its size and on the client's pace.
     pub async fn read(&self, body: Body) -> Result<Bytes> {
-        let limits = *self.app.connector.catalog().limits();
+        let limits = self.app.connector.limits();
         let too_large =
             || Error::limit("the request is too large", format!("{} bytes", limits.body.0), "body").with_status(413);
         // A client that is refused while it is still sending sees a broken connection, and not the reason.
