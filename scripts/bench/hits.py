@@ -13,7 +13,7 @@ from .figures import Figure, in_turn
 from .proxy import running, wait_for
 from .wire import Http, free_port, get, require
 
-CONNECTIONS, ROUNDS, SECONDS = 32, 5, 2
+CONNECTIONS, ROUNDS, SECONDS = 32, 15, 1
 NGINX = """
 daemon off; worker_processes auto; pid pid; error_log stderr;
 events {{}}

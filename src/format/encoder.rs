@@ -1,6 +1,7 @@
 //! Any format, a frame at a time.
 
 use std::io::Write;
+use std::ops::Range;
 
 use super::json::RowWriter;
 use super::xlsx::Spreadsheet;
@@ -46,19 +47,19 @@ impl<W: Write + Send> Encoder<W> {
         if let Body::Xlsx(_) = self.body {
             Spreadsheet::check_height(frame.len())?;
         }
-        for start in (0..frame.len()).step_by(ROWS_AT_ONCE) {
-            let rows = start..frame.len().min(start + ROWS_AT_ONCE);
-            match &mut self.body {
-                Body::Json(writer) => writer.write_rows(frame, rows, &mut self.pending),
-                Body::Ndjson(writer) => writer.write_lines(frame, rows, &mut self.pending),
-                Body::Csv(writer) => writer.write_rows(frame, rows, &mut self.pending)?,
-                Body::Xlsx(spreadsheet) => {
-                    rows.into_iter().try_for_each(|row| spreadsheet.write_row(frame.row(row)))?
-                }
-            }
-            self.out.write_all(&self.pending).map_err(unwritable)?;
-            self.pending.clear();
+        let mut starts = (0..frame.len()).step_by(ROWS_AT_ONCE);
+        starts.try_for_each(|start| self.write_rows(frame, start..frame.len().min(start + ROWS_AT_ONCE)))
+    }
+
+    pub fn write_rows(&mut self, frame: &Frame, rows: Range<usize>) -> Result<()> {
+        match &mut self.body {
+            Body::Json(writer) => writer.write_rows(frame, rows, &mut self.pending),
+            Body::Ndjson(writer) => writer.write_lines(frame, rows, &mut self.pending),
+            Body::Csv(writer) => writer.write_rows(frame, rows, &mut self.pending)?,
+            Body::Xlsx(spreadsheet) => rows.into_iter().try_for_each(|row| spreadsheet.write_row(frame.row(row)))?,
         }
+        self.out.write_all(&self.pending).map_err(unwritable)?;
+        self.pending.clear();
         Ok(())
     }
 

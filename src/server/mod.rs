@@ -16,6 +16,7 @@ mod prometheus;
 mod query;
 mod reload;
 mod stall;
+mod stream;
 
 use std::net::SocketAddr;
 use std::sync::Arc;

@@ -16,13 +16,11 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router};
 use bytes::Bytes;
-use flate2::Compression;
-use flate2::write::GzEncoder;
 use serde::Deserialize;
 
 use super::front::Trace;
 use super::metrics::Label;
-use super::{App, Call, Routes};
+use super::{App, Call, Routes, stream};
 use crate::cache::Encoded;
 use crate::config::Limits;
 use crate::connector::{Outcome, Reservation, off_the_runtime};
@@ -32,6 +30,8 @@ use crate::format::{Answer, Format, Meta};
 pub(super) const PATH: &str = "/v1/query";
 /// A body of fewer bytes is sent as it is.
 pub(super) const COMPRESSIBLE: u16 = 4096;
+/// A larger answer, unless the cache can keep it, is sent while it is encoded. It then has no `ETag`.
+const LARGEST_WHOLE: usize = 32_000_000;
 pub(super) const X_CACHE: HeaderName = HeaderName::from_static("x-cache");
 pub(super) const X_WARNINGS: HeaderName = HeaderName::from_static("x-warnings");
 pub(super) const X_PARTIAL_BUCKETS: HeaderName = HeaderName::from_static("x-partial-buckets");
@@ -87,7 +87,10 @@ async fn query(call: Call, head: Parts, body: Body) -> Result<Response> {
     let (encoded, outcome) = match cache.answer(&key, now).filter(|_| !call.context.bypasses_cache) {
         Some(encoded) => (encoded, Outcome::Hit),
         // The work of a miss is large, and a hit should not pay for moving it about.
-        None => (Box::pin(encode(&call, &body, format, gzips, key)).await?, call.context.usage().outcome()),
+        None => match Box::pin(encode(&call, &body, format, gzips, key)).await? {
+            Made::Whole(encoded) => (encoded, call.context.usage().outcome()),
+            Made::Streamed(response) => return Ok(response),
+        },
     };
     let mut notes = call.trace.notes();
     (notes.topic, notes.tables) = (encoded.topic.clone(), encoded.tables.clone());
@@ -101,9 +104,12 @@ async fn query(call: Call, head: Parts, body: Body) -> Result<Response> {
         if is_known { StatusCode::NOT_MODIFIED.into_response() } else { Response::new(encoded.body.clone().into()) };
     let headers = response.headers_mut();
     headers.clone_from(&encoded.headers);
-    headers.insert(X_CACHE, HeaderValue::from_static(outcome.name()));
-    headers.insert(AGE, (now - encoded.read_at).max(0).into());
+    headers.extend(freshness(outcome, now - encoded.read_at));
     Ok(response)
+}
+
+fn freshness(outcome: Outcome, age: i64) -> [(HeaderName, HeaderValue); 2] {
+    [(X_CACHE, HeaderValue::from_static(outcome.name())), (AGE, age.max(0).into())]
 }
 
 fn accepts_gzip(headers: &HeaderMap) -> bool {
@@ -115,14 +121,25 @@ fn accepts_gzip(headers: &HeaderMap) -> bool {
     })
 }
 
-async fn encode(call: &Call, request: &[u8], format: Format, gzips: bool, key: Bytes) -> Result<Arc<Encoded>> {
+enum Made {
+    Whole(Arc<Encoded>),
+    Streamed(Response),
+}
+
+async fn encode(call: &Call, request: &[u8], format: Format, gzips: bool, key: Bytes) -> Result<Made> {
     let (cache, context) = (call.app.connector.cache(), &call.context);
     let epoch = cache.epoch();
     let answer = call.answer(&call.parse(request)?).await?;
-    let memory = Reservation::default();
-    memory.grow(encoded_size(&answer), call.app.connector.catalog().limits())?;
+    let (memory, size) = (Reservation::default(), encoded_size(&answer));
+    memory.grow(size, &call.app.connector.limits())?;
     let mut headers = headers_of(format, &answer.meta);
     headers.insert(VARY, HeaderValue::from_static("accept, accept-encoding, origin"));
+    let read_at = context.usage().read_at.unwrap_or(context.now);
+    if size > LARGEST_WHOLE && !cache.admits(size) && format != Format::Xlsx {
+        headers.extend(freshness(context.usage().outcome(), context.now - read_at));
+        headers.extend(gzips.then_some((CONTENT_ENCODING, HeaderValue::from_static("gzip"))));
+        return Ok(Made::Streamed((headers, stream::body(answer, format, gzips, memory)).into_response()));
+    }
     let work = if format == Format::Xlsx { usize::MAX } else { answer.frame.len() };
     let body = off_the_runtime(work, || {
         let body = answer.encode(format)?;
@@ -135,7 +152,7 @@ async fn encode(call: &Call, request: &[u8], format: Format, gzips: bool, key: B
         }
         // Here, and not on the way out, so that a hit does not do it again.
         headers.insert(CONTENT_ENCODING, HeaderValue::from_static("gzip"));
-        let mut packed = GzEncoder::new(Vec::new(), Compression::fast());
+        let mut packed = stream::gzip();
         packed.write_all(&body).and_then(|()| packed.finish()).map_err(Error::internal)
     })?;
     let is_kept = cache.admits(body.len());
@@ -145,7 +162,7 @@ async fn encode(call: &Call, request: &[u8], format: Format, gzips: bool, key: B
     let encoded = Arc::new(Encoded {
         body,
         headers,
-        read_at: usage.read_at.unwrap_or(context.now),
+        read_at,
         expires: usage.expires.unwrap_or(context.now + 1),
         epoch,
         topic: notes.topic.clone(),
@@ -153,7 +170,7 @@ async fn encode(call: &Call, request: &[u8], format: Format, gzips: bool, key: B
         session_id: notes.session_id.clone(),
     });
     cache.keep_answer(key, encoded.clone());
-    Ok(encoded)
+    Ok(Made::Whole(encoded))
 }
 
 /// About what an answer takes as JSON, which repeats the names in every row.
