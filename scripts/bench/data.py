@@ -101,13 +101,14 @@ class Bench:
         return self.number(f"SELECT count() FROM {self.database}.cdn_5m")
 
     def catch_up(self) -> None:
-        self.write_live()
-        self.roll_up("cdn_5m", "cdn_1h", HOUR)
-        self.roll_up("cdn_1h", "cdn_1d", DAY)
+        now = int(time.time())
+        self.write_live(now)
+        self.roll_up("cdn_5m", "cdn_1h", HOUR, now)
+        self.roll_up("cdn_1h", "cdn_1d", DAY, now)
 
-    def write_live(self) -> None:
+    def write_live(self, now: int) -> None:
         """A granule's rows arrive evenly while it runs."""
-        now, per_granule = int(time.time()), self.domains * PROVINCES * ISPS * STATUSES
+        per_granule = self.domains * PROVINCES * ISPS * STATUSES
         ((have, first),) = self.clickhouse.query(f"SELECT count(), toUInt32(min(time)) FROM {self.database}.cdn_5m")
         first = first or now - now % DAY - DAYS * DAY
         due, at_once = (now - first) * per_granule // GRANULE, 10_000_000
@@ -127,8 +128,8 @@ class Bench:
                 FROM numbers({start}, {min(at_once, due - start)})
                 SETTINGS max_threads = 1, max_insert_threads = 1, async_insert = 0""")
 
-    def roll_up(self, fine: str, coarse: str, step: int) -> None:
-        fine, coarse, now = f"{self.database}.{fine}", f"{self.database}.{coarse}", int(time.time())
+    def roll_up(self, fine: str, coarse: str, step: int, now: int) -> None:
+        fine, coarse = f"{self.database}.{fine}", f"{self.database}.{coarse}"
         first = self.number(f"SELECT toUInt32(min(time)) FROM {fine}")
         end = now - now % step
         for start in range(max(first, self.number(f"SELECT toUInt32(max(time)) FROM {coarse}") + step), end, 12 * step):

@@ -33,7 +33,7 @@ def polling(bench: Bench) -> Iterator[Figure]:
         began = time.monotonic()
         for second in range(0, 15 * 60, POLL_SECONDS):
             time.sleep(max(0, began + second - time.monotonic()))
-            bench.write_live()
+            bench.write_live(int(time.time()))
             polls.append([proxy.ask(request) for proxy in proxies])
             uncached, cached = polls[-1][:2]
             # A granule may have ended between the two.
