@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{Project, Reply, Server, eventually, march};
+use crate::harness::{Project, Reply, SALES_VIEW, Server, eventually, march};
 
 #[test]
 fn get_and_post_give_one_answer_whatever_the_content_type() {
@@ -118,4 +118,24 @@ fn metrics_are_counted_under_labels_that_no_caller_chooses() {
     assert_eq!(server.metric(r#"answers_total{topic="sales",cache="miss"}"#), 1);
     assert!(!server.get("/metrics").text().contains("made-up"));
     assert_eq!(["/healthz", "/readyz"].map(|path| server.get(path).status), [200; 2]);
+}
+
+#[test]
+fn an_answer_too_large_to_keep_is_streamed_with_the_same_bytes() {
+    let project = Project::new();
+    project.sql(
+        "CREATE TABLE sales AS WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 2500)
+         SELECT '2024-03-02 00:00:00' AS at, i || hex(zeroblob(6500)) AS city, i AS amount FROM n",
+    );
+    project.write("views/sales.yaml", SALES_VIEW);
+    let request = march(json!({ "groups": ["city"], "totals": true })).to_string();
+    let whole = project.config("cache: { size: 1GB }").serve().send("POST", "/v1/query", &[], &request);
+    let server = project.config("cache: { size: 1MB }").serve();
+    let [plain, packed] =
+        ["identity", "gzip"].map(|it| server.send("POST", "/v1/query", &[("Accept-Encoding", it)], &request));
+    assert_eq!((whole.header("transfer-encoding"), plain.header("transfer-encoding")), (None, Some("chunked")));
+    assert_eq!((plain.header("x-cache"), packed.header("content-encoding")), (Some("miss"), Some("gzip")));
+    let unpacked = std::io::read_to_string(flate2::read::GzDecoder::new(&packed.body[..])).unwrap();
+    assert!(plain.body == whole.body && unpacked.as_bytes() == whole.body, "the bytes differ");
+    assert_eq!(server.metric("in_flight_bytes"), 0);
 }
