@@ -53,7 +53,7 @@ impl Server {
         let address = found.next().ok_or_else(|| refusal(&"it has no address"))?;
         let auth = ArcSwap::from_pointee(Auth::new(&config, address)?);
         let tls = config.settings.tls.as_ref().map(|tls| acceptor(tls, &config)).transpose()?;
-        let listener = listen(address).map_err(|error| refusal(&error))?;
+        let listener = listen(address).map_err(|error| refusal(&format!("{error}; --listen names another address")))?;
         let (address, metrics) = (listener.local_addr().map_err(|error| refusal(&error))?, Metrics::default());
         let jobs = Jobs::open(connector.clone())?;
         let analysisql = Live::new(connector.clone());
