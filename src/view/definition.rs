@@ -16,6 +16,8 @@ use crate::error::{Error, Result};
 use crate::frame::{DataType, Merge};
 use crate::time::{ClockFormat, Granularity, Moment, WeekStart, Zone};
 
+const VERSION: u32 = 1;
+
 /// A topic's view, ready to be registered with a connector.
 #[derive(Clone, Debug)]
 pub struct ViewDefinition {
@@ -48,7 +50,13 @@ impl ViewDefinition {
 
     pub(crate) fn read(file: &str, text: &str) -> Result<Self, Vec<Fault>> {
         let document = Document::parse(file, text)?;
-        Ok(Self { settings: document.read()?, document, templates: IndexMap::new() })
+        let settings: ViewSettings = document.read()?;
+        if let Some(other) = settings.version.filter(|version| *version != VERSION) {
+            return Err(vec![
+                document.fault(&["version"], format!("this release reads views of version {VERSION}, not {other}")),
+            ]);
+        }
+        Ok(Self { settings, document, templates: IndexMap::new() })
     }
 
     pub(crate) fn fault(&self, key: &str, message: String) -> Fault {
@@ -60,6 +68,8 @@ impl ViewDefinition {
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct ViewSettings {
+    /// The version of the view's format. A view with none is of version 1.
+    version: Option<u32>,
     /// The name that requests use.
     pub(super) topic: String,
     /// A second name, in any script.

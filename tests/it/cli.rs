@@ -88,6 +88,15 @@ fn formulas_that_build_on_each_other_without_end_are_refused() {
 }
 
 #[test]
+fn a_view_of_a_later_version_is_refused_by_name() {
+    let check = |version| {
+        Project::sales().write("views/sales.yaml", format!("version: {version}\n{SALES_VIEW}")).run(&["check"])
+    };
+    assert_eq!(check(1).code, 0);
+    assert!(check(2).err.contains("reads views of version 1, not 2"));
+}
+
+#[test]
 fn a_view_as_windows_saves_it_is_read() {
     let project = Project::sales();
     project.write("views/sales.yaml", format!("\u{feff}{}", SALES_VIEW.replace('\n', "\r\n")));
