@@ -15,8 +15,9 @@ impl Scope<'_> {
         let request = query.request;
         if let Some(having) = &query.having {
             // Testing cannot be interrupted, so a timeout would not bound it.
-            if having.size() > 100 && having.size().saturating_mul(frame.len()) > 100_000_000 {
-                let detail = format!("having has {} tests, too many for {} rows; use `in`", having.size(), frame.len());
+            let tests = having.size();
+            if tests > 100 && tests.saturating_mul(frame.len()) > 100_000_000 {
+                let detail = format!("having has {tests} tests, too many for {} rows; use `in`", frame.len());
                 return Err(Error::new(Code::LimitExceeded, detail).at("/having"));
             }
             let having = having.try_map(&mut |&field, test| {

@@ -5,7 +5,7 @@ use super::query::Query;
 use super::steps::{Step, Steps};
 use crate::format::{Meta, TableUse, Warning, WarningCode};
 use crate::router::{Routing, Stretch};
-use crate::time::{Grid, Span, Spans, Zone};
+use crate::time::{DAY, Grid, Span, Spans, Zone};
 use crate::view::{MetricId, View};
 
 pub(super) fn describe(view: &View, query: &Query<'_>, steps: &Steps) -> Meta {
@@ -73,7 +73,7 @@ fn partial_buckets(query: &Query<'_>, grid: &Grid, steps: &Steps) -> Vec<i64> {
     // Where the month before is shorter, several days' ends are clamped to one, which cuts an earlier day's pair short.
     if let Some((earlier, length)) = steps.earlier.as_ref().zip(query.request.compare) {
         let cut = Some(earlier.span.end).filter(|&end| !grid.is_boundary(end)).map(|end| grid.floor(end));
-        let last_days = (1..=3).map(|days| grid.floor(present.span.end - days * 86_400));
+        let last_days = (1..=3).map(|days| grid.floor(present.span.end - days * DAY));
         let is_cut = |&bucket: &i64| bucket >= present.span.start && Some(length.before(bucket, &query.zone)) == cut;
         partial.extend(last_days.filter(is_cut));
     }

@@ -117,9 +117,7 @@ impl Filter<Name> {
         };
         if let Test::Regex(pattern) = &test {
             (tally.patterns, tally.folds) = (tally.patterns + 1, tally.folds + pattern.folds());
-            if tally.folds > super::pattern::MOST_FOLDS {
-                return Err(object.at.fault(super::pattern::TOO_MANY_FOLDS));
-            }
+            super::pattern::admit_folds(tally.folds).map_err(|cause| object.at.fault(cause))?;
         }
         tally.values += if let Test::In(values) = &test { values.len() } else { 1 };
         if tally.values > syntax.filter_values {

@@ -13,9 +13,16 @@ const LONGEST: usize = 20_000;
 const DEEPEST: u32 = 40;
 const MOST_COMPILED_BYTES: usize = 2 << 20;
 /// Ignoring case in a class visits each of its characters, of which there can be a million.
-pub(super) const MOST_FOLDS: usize = 20;
-pub(super) const TOO_MANY_FOLDS: &str =
-    "patterns that ignore case and have a wide class, such as \\p{L}, may hold 20 classes";
+const MOST_FOLDS: usize = 20;
+
+pub(super) fn admit_folds(folds: usize) -> Result<(), String> {
+    if folds > MOST_FOLDS {
+        return Err(format!(
+            "patterns that ignore case and have a wide class, such as \\p{{L}}, may hold {MOST_FOLDS} classes"
+        ));
+    }
+    Ok(())
+}
 
 #[derive(Clone)]
 pub(crate) struct Pattern(Arc<(Regex, Hir, usize)>);
@@ -36,8 +43,7 @@ impl Pattern {
 
     /// The same limit, for patterns that something else will compile.
     pub fn check_folds(trees: &[Ast]) -> Result<(), String> {
-        let folds: usize = trees.iter().flat_map(|tree| ast::visit(tree, Folds::default())).sum();
-        if folds > MOST_FOLDS { Err(TOO_MANY_FOLDS.to_owned()) } else { Ok(()) }
+        admit_folds(trees.iter().flat_map(|tree| ast::visit(tree, Folds::default())).sum())
     }
 
     pub fn is_match(&self, text: &str) -> bool {
@@ -62,9 +68,7 @@ impl FromStr for Pattern {
         let parsed =
             parsed.map_err(|e| broken(&format_args!("{} at character {}", e.kind(), e.span().start.column)))?;
         let Ok(folds) = ast::visit(&parsed, Folds::default());
-        if folds > MOST_FOLDS {
-            return Err(TOO_MANY_FOLDS.to_owned());
-        }
+        admit_folds(folds)?;
         let Ok(ascii) = ast::visit(&parsed, Ascii { text, copied: 0, rewritten: String::new() });
         // Compiling comes first, as it is what stops at a limit.
         let regex = RegexBuilder::new(&ascii).size_limit(MOST_COMPILED_BYTES).build();

@@ -178,10 +178,10 @@ impl Interval {
 
 /// Finding a bucket by the clock walks each clock change inside it.
 fn bucket_length(at: Cursor<'_>) -> Result<Granularity> {
-    let refusal = at.fault("a bucket in seconds, minutes or hours may be 10 years long; write it in days");
     let length = granularity(at)?;
+    let refusal = || Error::invalid("a bucket in seconds, minutes or hours may be 10 years long; write it in days");
     let is_too_long = length.unit < Unit::Day && length.seconds() > Granularity::of(10, Unit::Year).seconds();
-    if is_too_long { Err(refusal) } else { Ok(length) }
+    if is_too_long { Err(refusal().at("/granularity")) } else { Ok(length) }
 }
 
 fn granularity(at: Cursor<'_>) -> Result<Granularity> {

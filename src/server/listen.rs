@@ -98,7 +98,7 @@ impl Server {
 
     async fn accept(&self) {
         let front = Arc::new(Front::new(self.app.clone()));
-        let connections = self.app.connector.catalog().limits().connections;
+        let connections = self.app.connector.limits().connections;
         let room = Arc::new(Semaphore::new(connections.clamp(1, Semaphore::MAX_PERMITS)));
         while let Ok(place) = room.clone().acquire_owned().await {
             match self.listener.accept().await {
@@ -149,7 +149,7 @@ fn acceptor(settings: &TlsSettings, config: &Config) -> Result<TlsAcceptor> {
 }
 
 async fn connect(stream: TcpStream, tls: Option<TlsAcceptor>, front: Arc<Front>) {
-    let patience = front.app.connector.catalog().limits().client_timeout.0;
+    let patience = front.app.connector.limits().client_timeout.0;
     let stream = StallLimit::new(stream, patience);
     match tls {
         None => converse(stream, patience, front).await,

@@ -7,7 +7,7 @@ use crate::frame::DataType;
 pub(super) struct MySql;
 
 pub(super) fn hex(text: &str) -> String {
-    text.bytes().map(|byte| format!("{byte:02X}")).collect()
+    crate::hex::hex(text.as_bytes()).to_uppercase()
 }
 
 impl Dialect for MySql {

@@ -50,7 +50,7 @@ pub(super) async fn open(
     let unfit = || Error::invalid("POST the operation, or open a WebSocket with the protocol graphql-transport-ws");
     let upgrade = upgrade.map_err(|_| unfit())?.protocols(ALL_WEBSOCKET_PROTOCOLS);
     let protocol = upgrade.selected_protocol().and_then(|name| name.to_str().ok()?.parse().ok()).ok_or_else(unfit)?;
-    let (limits, counted) = (*app.connector.catalog().limits(), OPEN.clone());
+    let (limits, counted) = (app.connector.limits(), OPEN.clone());
     if Arc::strong_count(&counted) - 1 > limits.connections {
         return Err(Error::new(Code::Overloaded, "too many WebSockets are open (limits.connections)"));
     }
@@ -92,7 +92,7 @@ impl Socket {
         let (mut sink, stream) = stream.split();
         let mut answers = self.replies(stream, protocol, headers);
         // Pings keep a load balancer from closing the socket of a job that shows no progress.
-        let period = self.app.connector.catalog().limits().client_timeout.0.max(std::time::Duration::from_secs(1));
+        let period = self.app.connector.limits().client_timeout.0.max(std::time::Duration::from_secs(1));
         let mut pings = tokio::time::interval_at(tokio::time::Instant::now() + period, period);
         loop {
             let close = |code, reason: &str| {
