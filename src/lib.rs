@@ -32,6 +32,7 @@
 #![warn(missing_docs)]
 
 mod analysisql;
+mod budget;
 mod cache;
 mod calculator;
 mod cli;

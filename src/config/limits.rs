@@ -34,6 +34,11 @@ pub(crate) struct Limits {
 impl Limits {
     /// The JSON parser stops at 128 levels, and a nested filter takes two.
     pub const DEEPEST_FILTER: usize = 60;
+
+    /// A job may have any number of rows, and its time is bounded by `jobs.timeout`.
+    pub fn for_job(self) -> Self {
+        Self { rows: usize::MAX, fetched_rows: usize::MAX, timeout: Period(std::time::Duration::MAX), ..self }
+    }
 }
 
 impl Default for Limits {

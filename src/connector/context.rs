@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::{Caller, Reservation};
+use crate::budget::Budget;
 use crate::engine::{Reporter, Source, Statement};
 
 pub(crate) fn now() -> i64 {
@@ -20,6 +21,7 @@ pub(crate) struct Context {
     pub bypasses_cache: bool,
     /// A job has limits of its own. It does without the cache, as its `now` may be long past.
     pub is_job: bool,
+    pub budget: Budget,
     pub(super) memory: Reservation,
     usage: Mutex<Usage>,
 }
@@ -58,8 +60,8 @@ impl Outcome {
 
 impl Context {
     pub fn new(id: String, caller: Arc<Caller>) -> Self {
-        let (memory, usage) = Default::default();
-        Self { id, caller, now: now(), traceparent: None, bypasses_cache: false, is_job: false, memory, usage }
+        let (budget, memory, usage) = Default::default();
+        Self { id, caller, now: now(), traceparent: None, bypasses_cache: false, is_job: false, budget, memory, usage }
     }
 
     /// For the command line, an embedding program, or the proxy's own statements.

@@ -10,6 +10,7 @@ use serde_json::Value as Json;
 use super::read::Reads;
 use super::scope::Scope;
 use super::{Catalog, Connector, Context, Import, explain, listings};
+use crate::budget::{Budget, MemoryPool};
 use crate::cache::Cache;
 use crate::calculator::MetricCalculator;
 use crate::config::{Config, Limits};
@@ -31,6 +32,7 @@ pub(super) struct Shared {
     layers: Mutex<Layers>,
     pub cache: Arc<Cache>,
     pub reads: Reads,
+    memory: MemoryPool,
     pub calculators: IndexMap<String, Arc<dyn MetricCalculator>>,
     pub ranking: Box<dyn Ranking>,
 }
@@ -68,9 +70,10 @@ impl ConnectorBuilder {
     /// Reads the config's views. No engine is contacted. The error lists every fault, each with its file and line.
     pub fn build(self) -> Result<DefaultConnector> {
         let Self { config, calculators, ranking } = self;
-        let (served, layers, reads) = Default::default();
+        let (served, layers, reads, memory) = Default::default();
         let cache = Arc::new(Cache::new(config.settings.cache));
-        let connector = DefaultConnector(Arc::new(Shared { served, layers, cache, reads, calculators, ranking }));
+        let connector =
+            DefaultConnector(Arc::new(Shared { served, layers, cache, reads, memory, calculators, ranking }));
         connector.reload(config).map(|()| connector)
     }
 }
@@ -130,6 +133,20 @@ impl DefaultConnector {
     /// Unlike [`catalog`](Self::catalog), it makes threads share no count.
     pub(crate) fn limits(&self) -> Limits {
         *self.0.served.load().limits()
+    }
+
+    /// What one request may spend.
+    pub(crate) fn budget(&self) -> Budget {
+        Budget::new(self.limits(), self.0.memory.clone())
+    }
+
+    /// What one job may spend.
+    pub(crate) fn job_budget(&self) -> Budget {
+        Budget::new(self.limits().for_job(), self.0.memory.clone())
+    }
+
+    pub(crate) fn memory(&self) -> &MemoryPool {
+        &self.0.memory
     }
 
     pub(crate) fn cache(&self) -> &Cache {

@@ -101,6 +101,7 @@ impl Attempt {
         let context = self.context.get_or_init(|| {
             let mut context = Context::new(self.job.id.clone(), submission.caller);
             (context.now, context.is_job) = (submission.now, true);
+            context.budget = self.jobs.connector.job_budget();
             context
         });
         let task = task::Task::read(&submission.request, &self.jobs.connector)?;

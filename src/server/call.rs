@@ -42,6 +42,7 @@ impl Call {
         let identity = app.auth.load().identify(headers).await?;
         let mut context = Context::new(trace.id.clone(), identity.caller.clone());
         let text = |name| headers.get(name).and_then(|value| value.to_str().ok());
+        context.budget = app.connector.budget();
         context.traceparent = text("traceparent").filter(|text| is_traceparent(text)).map(str::to_owned);
         let mut directives = text(CACHE_CONTROL.as_str()).into_iter().flat_map(|text| text.split(','));
         let bypasses =

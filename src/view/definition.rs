@@ -136,6 +136,9 @@ pub(super) struct TableSettings {
     /// How long after its end a granule is there. A bare number counts missing granules, so 0 is live.
     pub delay: Option<Parsed<Length>>,
     pub watermark: Option<WatermarkSettings>,
+    /// Any silence is normal, as for a shop that closes on Sundays, so days with no rows bring no warning.
+    #[serde(default)]
+    pub sparse: bool,
     /// How long its newest rows may still change, so that the cache fetches them again.
     pub recent: Option<Period>,
     /// Higher is preferred, before cost. The default is the source's.

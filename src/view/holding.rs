@@ -13,6 +13,8 @@ pub(crate) struct Holding {
     pub(super) period: Option<Length>,
     pub(super) delay: Option<Length>,
     pub watermark: Option<WatermarkSettings>,
+    /// Any silence is normal.
+    pub sparse: bool,
     /// How long its newest rows may still change.
     pub recent: Option<Duration>,
 }

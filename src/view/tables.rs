@@ -156,7 +156,7 @@ impl<'a> Checker<'a> {
         let mut watermark = settings.watermark.clone();
         watermark.iter_mut().flat_map(|it| &mut it.sql).for_each(|sql| *sql = without_comments(sql, engine));
         let (delay, recent) = (settings.delay.as_ref().map(|delay| delay.0), settings.recent.map(|recent| recent.0));
-        Holding { since, until, period, delay, watermark, recent }
+        Holding { since, until, period, delay, watermark, sparse: settings.sparse, recent }
     }
 }
 
