@@ -1,26 +1,80 @@
-//! Evaluates formulas over columns.
+//! Makes a metric's column from those of its bases.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use crate::frame::Column;
-use crate::view::{MetricId, View};
+use crate::error::{Code, Error, Result, quoted};
+use crate::frame::{Column, DataType, Merge, Value};
+use crate::view::{Exact, MetricId, Number, View};
 
-/// A metric's column, given one for each of its bases, in their order.
-pub(crate) fn compute(view: &View, metric: MetricId, bases: &[Arc<Column>]) -> Arc<Column> {
-    if view[metric].formula.is_none() {
-        return bases[0].clone();
+/// A metric's column, given one for each of its bases, in their order. They are merged already.
+pub(crate) fn compute(view: &View, metric: MetricId, bases: &[Arc<Column>]) -> Result<Arc<Column>> {
+    for (&base, column) in view[metric].bases.iter().zip(bases) {
+        check_range(view, base, column)?;
     }
-    let floats = |column: &Arc<Column>| column.iter().map(|value| value.as_f64().unwrap_or(f64::NAN)).collect();
-    let mut known = view[metric].bases.iter().copied().zip(bases.iter().map(floats)).collect();
-    let values = evaluate(view, metric, bases[0].len(), &mut known);
-    Arc::new(Column::Float(values.into_iter().map(|value| value.is_finite().then_some(value)).collect()))
+    let kind = view[metric].kind;
+    let is_exact = |column: &Arc<Column>| column.is_decimal() || column.has_long_integers();
+    let column = if view[metric].formula.is_none() {
+        bases[0].clone()
+    } else if kind == DataType::Decimal || bases.iter().any(is_exact) {
+        Arc::new(exact_column(view, metric, bases)?)
+    } else {
+        let floats = evaluate::<f64>(view, metric, bases).into_iter();
+        Arc::new(Column::Float(floats.map(|float| float.is_finite().then_some(float)).collect()))
+    };
+    // Decimals under these types were kept only so that their arithmetic is exact.
+    let narrows = column.is_decimal() && matches!(kind, DataType::Float | DataType::Any);
+    let floats = if narrows { column.to_exact_floats() } else { None };
+    Ok(floats.map_or(column, Arc::new))
+}
+
+/// An integer metric has 64 bits, unless it only picks among a column's values, such as ids.
+fn check_range(view: &View, metric: MetricId, column: &Column) -> Result<()> {
+    let metric = &view[metric];
+    let picks = matches!(metric.merge, Some(Merge::Min | Merge::Max));
+    if metric.kind != DataType::Integer || picks || !column.is_decimal() {
+        return Ok(());
+    }
+    let Some(long) = column.iter().find(|value| *value != Value::Null && value.as_i64().is_none()) else {
+        return Ok(());
+    };
+    let detail = format!("{} overflows 64 bits; give it `type: decimal`", quoted(&metric.name));
+    Err(Error::new(Code::EngineError, detail).quoting(long))
+}
+
+fn exact_column(view: &View, metric: MetricId, bases: &[Arc<Column>]) -> Result<Column> {
+    let mut column = Column::default();
+    for number in evaluate::<Exact>(view, metric, bases) {
+        match number {
+            Exact::Null => column.push(Value::Null),
+            Exact::Approximate(decimal) if view[metric].kind == DataType::Float => {
+                column.push(Value::Float(decimal.to_f64()));
+            }
+            Exact::Digits(decimal) | Exact::Approximate(decimal) => column.push_decimal(Some(&decimal)),
+            Exact::Overflow => {
+                let detail = format!("the formula of {} overflows", quoted(&view[metric].name));
+                return Err(Error::new(Code::EngineError, detail));
+            }
+        }
+    }
+    Ok(column)
+}
+
+fn evaluate<T: Number>(view: &View, metric: MetricId, bases: &[Arc<Column>]) -> Vec<T> {
+    let numbers = |column: &Arc<Column>| column.iter().map(T::of).collect();
+    let mut known = view[metric].bases.iter().copied().zip(bases.iter().map(numbers)).collect();
+    evaluate_once(view, metric, bases[0].len(), &mut known)
 }
 
 /// Each formula is computed once, however many others use it.
-fn evaluate(view: &View, metric: MetricId, rows: usize, known: &mut HashMap<MetricId, Vec<f64>>) -> Vec<f64> {
+fn evaluate_once<T: Number>(
+    view: &View,
+    metric: MetricId,
+    rows: usize,
+    known: &mut HashMap<MetricId, Vec<T>>,
+) -> Vec<T> {
     if let Some(formula) = view[metric].formula.as_ref().filter(|_| !known.contains_key(&metric)) {
-        let values = formula.evaluate(rows, |&part| evaluate(view, part, rows, known));
+        let values = formula.evaluate(rows, |&part| evaluate_once(view, part, rows, known));
         known.insert(metric, values);
     }
     known[&metric].clone()

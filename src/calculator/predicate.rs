@@ -5,12 +5,12 @@ use std::fmt;
 use super::dialect::Dialect;
 use crate::dsl::{Comparison, Filter, Test};
 use crate::error::Result;
-use crate::frame::{DataType, Scalar};
+use crate::frame::{DataType, Scalar, Value};
 
 /// Engines parse a chain of `OR` by recursion, so a long one is folded into a tree.
 const LONGEST_CHAIN: usize = 32;
 /// A longer list would not use an index, so it is not worth sending twice.
-const MOST_NARROWING_VALUES: usize = 1_000;
+const MAX_NARROWING_VALUES: usize = 1_000;
 
 /// Safe to combine with `AND`, `OR` or `NOT`: one that is made of others brings its own brackets.
 #[must_use]
@@ -57,7 +57,9 @@ impl Subject {
         match self.kind {
             DataType::String => dialect.exact_text(&self.sql),
             DataType::Float => dialect.finite(&dialect.exact_float(&self.sql)),
-            _ => self.sql.clone(),
+            DataType::Decimal => dialect.exact_decimal(&self.sql),
+            DataType::Boolean => dialect.exact_boolean(&self.sql),
+            DataType::Integer | DataType::Floats | DataType::Any => self.sql.clone(),
         }
     }
 }
@@ -85,6 +87,13 @@ impl<N> FilterWriter<'_, N> {
     }
 
     fn test(&self, subject: &Subject, test: &Test, narrows: bool) -> Result<Predicate> {
+        // A column of numbers cannot be compared with the word `true`, so that is not narrowed.
+        if let Some(plainer) = without_booleans(subject.kind, test) {
+            return self.test(subject, &plainer, false);
+        }
+        if subject.kind != DataType::Decimal && test.values().iter().any(|it| matches!(it, Scalar::Decimal(_))) {
+            return self.test(&Subject { sql: subject.sql.clone(), kind: DataType::Decimal }, test, narrows);
+        }
         let (sign, value) = match test {
             Test::Regex(pattern) => {
                 return self.dialect.matches(&self.dialect.exact_text(&subject.sql), pattern).map(Predicate);
@@ -98,8 +107,12 @@ impl<N> FilterWriter<'_, N> {
             Test::Compare(Comparison::Lt, value) => ("<", value),
             Test::Compare(Comparison::Le, value) => ("<=", value),
         };
-        let (is_untyped, literal) = (subject.kind == DataType::Any, self.literal(value));
+        let (is_untyped, literal) = (subject.kind == DataType::Any, self.literal(subject, value));
         Ok(match value.number() {
+            // ClickHouse would fit a bare integer into the column's type, which may be too narrow for it.
+            Some(Scalar::Integer(whole)) if subject.kind == DataType::Decimal => {
+                Predicate::compare(&subject.exact(self.dialect), sign, &self.dialect.decimal(&format!("{whole}.0")))
+            }
             Some(said) if is_untyped && matches!(value, Scalar::Text(_)) => {
                 Predicate(self.dialect.compare_either(&subject.sql, sign, &literal, &number(&said)))
             }
@@ -117,7 +130,7 @@ impl<N> FilterWriter<'_, N> {
         };
         let (texts, others): (Vec<_>, Vec<_>) =
             values.iter().filter(|it| **it != Scalar::Null).partition(is_exact_text);
-        let literals = |values: &[&Scalar]| values.iter().map(|value| self.literal(value)).collect::<Vec<_>>();
+        let literals = |values: &[&Scalar]| values.iter().map(|value| self.literal(subject, value)).collect::<Vec<_>>();
         let among = |sql: &str, literals: &[String]| match literals {
             [only] => Predicate::compare(sql, "=", only),
             _ => Predicate::compare(sql, "IN", &format!("({})", literals.join(", "))),
@@ -126,7 +139,7 @@ impl<N> FilterWriter<'_, N> {
         if !texts.is_empty() {
             let mut literals = literals(&texts);
             let mut tests = vec![among(&self.dialect.exact_text(&subject.sql), &literals)];
-            if narrows && self.dialect.needs_narrowing() && texts.len() <= MOST_NARROWING_VALUES {
+            if narrows && self.dialect.needs_narrowing() && texts.len() <= MAX_NARROWING_VALUES {
                 literals.extend(texts.iter().filter_map(|text| self.dialect.stored_as_number(text)));
                 tests.insert(0, among(&subject.sql, &literals));
             }
@@ -140,7 +153,7 @@ impl<N> FilterWriter<'_, N> {
             if is_loose && others.iter().any(|value| !matches!(value, Scalar::Text(_))) {
                 let as_text = |value: &&Scalar| match value {
                     Scalar::Integer(_) | Scalar::Float(_) => self.dialect.text(&value.as_value().to_string()),
-                    _ => self.literal(value),
+                    _ => self.literal(subject, value),
                 };
                 tests.push(among(&subject.sql, &others.iter().map(as_text).collect::<Vec<_>>()));
             }
@@ -148,17 +161,51 @@ impl<N> FilterWriter<'_, N> {
         }
         if values.contains(&Scalar::Null) {
             // NaN and infinity count as null.
-            let sql = if subject.kind == DataType::Float { &self.dialect.finite(&subject.sql) } else { &subject.sql };
-            ways.push(Predicate::compare(sql, "IS", "NULL"));
+            let sql = match subject.kind {
+                DataType::Float => self.dialect.finite(&subject.sql),
+                DataType::Boolean => subject.exact(self.dialect),
+                _ => subject.sql.clone(),
+            };
+            ways.push(Predicate::compare(&sql, "IS", "NULL"));
         }
         Predicate::any(ways)
     }
 
-    fn literal(&self, value: &Scalar) -> String {
+    fn literal(&self, subject: &Subject, value: &Scalar) -> String {
         match value {
+            _ if subject.kind == DataType::Decimal
+                && let Some(exact) = value.convert(DataType::Decimal) =>
+            {
+                self.dialect.decimal(&exact.as_value().to_string())
+            }
             Scalar::Text(text) => self.dialect.text(text),
             other => number(other),
         }
+    }
+}
+
+/// The same test, where it rests on how a boolean is spelt, which differs among engines.
+fn without_booleans(kind: DataType, test: &Test) -> Option<Test> {
+    let is_boolean = |value: &Scalar| matches!(value, Scalar::Boolean(_));
+    let spellings = |value: &Scalar| match value {
+        Scalar::Boolean(true) => ["true", "True", "TRUE", "1"].map(|word| Scalar::Text(word.to_owned())).into(),
+        Scalar::Boolean(false) => ["false", "False", "FALSE", "0"].map(|word| Scalar::Text(word.to_owned())).into(),
+        other => vec![other.clone()],
+    };
+    match (kind, test) {
+        (DataType::Boolean, Test::Regex(pattern)) => {
+            let matching = [false, true].into_iter().filter(|boolean| pattern.is_match(&boolean.to_string()));
+            Some(Test::In(matching.map(Scalar::Boolean).collect()))
+        }
+        (DataType::String, Test::In(_) | Test::Compare(Comparison::Eq, _)) if test.values().iter().any(is_boolean) => {
+            Some(Test::one_of(test.values().iter().flat_map(spellings).collect()))
+        }
+        // No order of text puts every spelling of false before every spelling of true.
+        (DataType::String, Test::Compare(_, Scalar::Boolean(_))) => {
+            let matching = [false, true].into_iter().filter(|&boolean| test.matches(Value::Boolean(boolean)));
+            Some(Test::one_of(matching.map(Scalar::Boolean).flat_map(|it| spellings(&it)).collect()))
+        }
+        _ => None,
     }
 }
 
@@ -174,6 +221,7 @@ pub(super) fn number(value: &Scalar) -> String {
         Scalar::Integer(integer) => integer.to_string(),
         // With an exponent it is a double on every engine; `1.5` is a decimal on some.
         Scalar::Float(float) => format!("{float:e}"),
+        Scalar::Decimal(digits) => digits.clone(),
         Scalar::Boolean(boolean) => boolean.to_string(),
         Scalar::Null | Scalar::Text(_) => "NULL".to_owned(),
     }

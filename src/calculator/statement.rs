@@ -112,7 +112,11 @@ impl Writer<'_> {
 
     /// A metric's value as the proxy will see it.
     fn settled(&self, sql: &str, kind: DataType) -> String {
-        if kind == DataType::Integer { sql.to_owned() } else { self.dialect.finite(sql) }
+        match kind {
+            DataType::Integer => sql.to_owned(),
+            DataType::Decimal => self.dialect.exact_decimal(sql),
+            _ => self.dialect.finite(sql),
+        }
     }
 
     fn having(&self, cut: &Cut, aliases: &[String]) -> Result<Option<String>> {
@@ -123,7 +127,7 @@ impl Writer<'_> {
                 None => aliases[1 + self.part.groups.len() + place].clone(),
             };
             match self.part.view[*metric].kind {
-                DataType::Float => Subject { sql, kind: DataType::Float },
+                kind @ (DataType::Float | DataType::Decimal) => Subject { sql, kind },
                 kind => Subject { sql: self.settled(&sql, kind), kind: DataType::Any },
             }
         };

@@ -35,7 +35,7 @@ pub(super) fn table(answer: &Answer) -> String {
             }
             value => plain(&value.to_string()),
         };
-        let is_number = matches!(heading.kind, ColumnType::Integer | ColumnType::Float);
+        let is_number = matches!(heading.kind, ColumnType::Integer | ColumnType::Float | ColumnType::Decimal);
         Cell::new(text).set_alignment(if is_number { CellAlignment::Right } else { CellAlignment::Left })
     };
     let mut table = Table::new();

@@ -58,7 +58,9 @@ pub(super) fn for_column(test: &Test, column: &Column) -> Test {
     let convert = |value: &Scalar| {
         let converted = match column {
             Column::Text(_) => value.convert(DataType::String),
-            Column::Integer(_) | Column::Float(_) if matches!(value, Scalar::Text(_)) => value.number(),
+            Column::Integer(_) | Column::Float(_) | Column::Decimal(_) if matches!(value, Scalar::Text(_)) => {
+                value.number()
+            }
             _ => None,
         };
         converted.unwrap_or_else(|| value.clone())

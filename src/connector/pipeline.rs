@@ -87,7 +87,7 @@ impl Scope<'_> {
                 let merges = plan.inputs.iter().map(|(base, _)| self.view[*base].merge).chain([Some(Merge::Max)]);
                 frame = Windows::new(window, buckets, period).apply(self, frame, keys, merges)?;
             }
-            frame = self.metrics(plan, frame, keys);
+            frame = self.metrics(plan, frame, keys)?;
             match (request.fill, buckets) {
                 (Some(fill), Some(buckets)) => analysis::fill(self, query, fill, buckets, period, frame, keys),
                 _ => Ok(frame),
@@ -105,7 +105,7 @@ impl Scope<'_> {
     /// After the keys, each of the plan's metrics.
     pub async fn read_plan(&self, plan: &Plan, selection: &Selection) -> Result<Frame> {
         let frame = self.inputs(plan, selection, plan.metrics.len()).await?;
-        Ok(off_the_runtime(frame.len(), || self.metrics(plan, frame, selection.keys())))
+        off_the_runtime(frame.len(), || self.metrics(plan, frame, selection.keys()))
     }
 
     /// After the keys, each input. A metric that is not `shown` must add no rows, so where one could, a last column
@@ -148,7 +148,7 @@ impl Scope<'_> {
     }
 
     /// From inputs to metrics.
-    fn metrics(&self, plan: &Plan, mut frame: Frame, keys: usize) -> Frame {
+    fn metrics(&self, plan: &Plan, mut frame: Frame, keys: usize) -> Result<Frame> {
         if let Some(counts) = frame.columns.get(keys + plan.inputs.len()) {
             let rows: Vec<usize> = (0..frame.len()).filter(|&row| counts.get(row) != Value::Null).collect();
             frame = frame.take(&rows);
@@ -156,9 +156,9 @@ impl Scope<'_> {
         let inputs = frame.columns.split_off(keys);
         for planned in &plan.metrics {
             let bases: Vec<_> = planned.inputs.iter().map(|&input| inputs[input].clone()).collect();
-            frame.columns.push(compute(self.view, planned.metric, &bases));
+            frame.columns.push(compute(self.view, planned.metric, &bases)?);
         }
-        frame
+        Ok(frame)
     }
 
     fn unmergeable(&self, metric: MetricId) -> Error {

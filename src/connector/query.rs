@@ -222,13 +222,9 @@ fn columns(
 }
 
 fn typed(name: &Name, test: &Test, kind: DataType) -> Result<Test> {
-    match (test, kind) {
-        // Engines print a float in different ways, so a pattern would not mean the same on all.
-        (Test::Regex(_), DataType::Float) => converted(name, test, "a number", |_| None),
-        (Test::Regex(_), _) => Ok(test.clone()),
-        (_, DataType::Integer) => converted(name, test, "an integer", |value| value.convert(kind)),
-        (_, DataType::Float) => converted(name, test, "a number", |value| value.convert(kind)),
-        _ => converted(name, test, "text", |value| value.convert(kind)),
+    match test {
+        Test::Regex(_) if kind.takes_patterns() => Ok(test.clone()),
+        _ => converted(name, test, kind.describe(), |value| value.convert(kind)),
     }
 }
 

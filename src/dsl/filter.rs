@@ -73,7 +73,7 @@ pub(super) const OPERATORS: [(&str, Operator); 11] = [
 ];
 
 /// Each is compiled, which takes far longer than reading a value.
-const MOST_PATTERNS: usize = 100;
+const MAX_PATTERNS: usize = 100;
 
 #[derive(Default)]
 struct Tally {
@@ -109,8 +109,8 @@ impl Filter<Name> {
             Operator::Compare(comparison) => Test::Compare(comparison, operand.scalar()?),
             Operator::Ne => Test::Compare(Comparison::Eq, operand.scalar()?),
             Operator::In => Test::In(operand.items().map(|value| value.scalar()).collect::<Result<_>>()?),
-            Operator::Regex if tally.patterns == MOST_PATTERNS => {
-                let detail = format!("a filter may hold {MOST_PATTERNS} patterns; join them with |");
+            Operator::Regex if tally.patterns == MAX_PATTERNS => {
+                let detail = format!("a filter may hold {MAX_PATTERNS} patterns; join them with |");
                 return Err(Error::new(crate::error::Code::LimitExceeded, detail).at(operand.pointer));
             }
             Operator::Regex => Test::Regex(operand.parsed()?),
@@ -212,7 +212,27 @@ impl Test {
         Self::In(values)
     }
 
-    fn matches(&self, value: Value<'_>) -> bool {
+    /// The values that it compares with.
+    pub fn values(&self) -> &[Scalar] {
+        match self {
+            Self::Compare(_, value) => std::slice::from_ref(value),
+            Self::In(values) => values,
+            Self::Regex(_) => &[],
+        }
+    }
+
+    pub fn matches(&self, value: Value<'_>) -> bool {
+        // A dimension with no type shows a boolean as text.
+        let as_boolean = || value.as_boolean().filter(|_| matches!(value, Value::Text(_))).map(Value::Boolean);
+        self.matches_as_it_is(value) || self.has_booleans() && as_boolean().is_some_and(|it| self.matches_as_it_is(it))
+    }
+
+    fn has_booleans(&self) -> bool {
+        // Only a null sorts before them.
+        self.values().iter().take(2).any(|value| matches!(value, Scalar::Boolean(_)))
+    }
+
+    fn matches_as_it_is(&self, value: Value<'_>) -> bool {
         match self {
             Self::Compare(_, Scalar::Null) => value == Value::Null,
             Self::Compare(comparison, other) => value.compare(other.as_value()).is_some_and(match comparison {

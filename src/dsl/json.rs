@@ -1,16 +1,49 @@
 //! Bytes to a JSON value, with errors that name what a paste or an editor did.
 
 use std::fmt;
+use std::sync::LazyLock;
 
+use regex::{Captures, Regex};
 use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 
 use super::Syntax;
 use crate::error::{Code, Error, Result, quoted};
+use crate::frame;
 
 pub(crate) fn parse_json(body: &[u8], syntax: Syntax) -> Result<Value> {
     let text = str::from_utf8(body).map_err(|error| Error::new(Code::InvalidJson, format!("not UTF-8: {error}")))?;
     let text = text.trim_start_matches('\u{feff}');
+    let value = parse(text, syntax)?;
+    // Read first as it was sent, so that an error has its own line and column.
+    match long_numbers_quoted(text) {
+        Some(quoted) => parse(&quoted, syntax),
+        None => Ok(value),
+    }
+}
+
+/// Valid JSON, with quotes around each number that a float would round. `None` if it has none.
+///
+/// A request takes text wherever it takes a number, and so the digits also outlast a job's stored record.
+fn long_numbers_quoted(json: &str) -> Option<String> {
+    static TEXT_OR_NUMBER: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#""(?:[^"\\]|\\.)*"|-?[0-9][-+.0-9eE]*"#).expect("the pattern is valid"));
+    let mut runs = json.as_bytes().split(|byte| !byte.is_ascii_digit() && *byte != b'.');
+    if runs.all(|run| run.len() <= f64::DIGITS as usize) {
+        return None;
+    }
+    let requoted = TEXT_OR_NUMBER.replace_all(json, |found: &Captures<'_>| {
+        let token = &found[0];
+        let has_fraction = token.contains(['.', 'e', 'E']);
+        let is_kept = token.starts_with('"')
+            || token.parse::<i64>().is_ok()
+            || has_fraction && frame::Value::Decimal(token).as_exact_f64().is_some();
+        if is_kept { token.to_owned() } else { format!("\"{token}\"") }
+    });
+    (requoted.len() > json.len()).then(|| requoted.into_owned())
+}
+
+fn parse(text: &str, syntax: Syntax) -> Result<Value> {
     serde_json::from_str(text).map(|Unique(value)| value).map_err(|error| {
         if error.is_data() {
             return Error::invalid(error.to_string());

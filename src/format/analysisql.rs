@@ -85,7 +85,7 @@ impl RowForm {
         let kind = match kind {
             ColumnType::String => "string",
             ColumnType::Time | ColumnType::Integer | ColumnType::Boolean => "long",
-            ColumnType::Float => "double",
+            ColumnType::Float | ColumnType::Decimal => "double",
             ColumnType::Floats => "array(double)",
         };
         match (self, is_first) {

@@ -41,6 +41,7 @@ pub(crate) enum ColumnType {
     String,
     Integer,
     Float,
+    Decimal,
     Floats,
     Boolean,
 }
@@ -147,7 +148,8 @@ impl ColumnType {
             (DataType::Integer, _) | (DataType::Any, Column::Integer(_)) => Self::Integer,
             (DataType::Float, _) | (DataType::Any, Column::Float(_) | Column::Decimal(_)) => Self::Float,
             (DataType::Floats, _) | (DataType::Any, Column::Floats(_)) => Self::Floats,
-            (DataType::Any, Column::Boolean(_)) => Self::Boolean,
+            (DataType::Decimal, _) => Self::Decimal,
+            (DataType::Boolean, _) | (DataType::Any, Column::Boolean(_)) => Self::Boolean,
             _ => Self::String,
         }
     }

@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use super::texts::Texts;
-use super::{DataType, Value};
-use crate::error::quoted;
+use super::{Decimal, Value};
 
 /// A column takes the type of the first value pushed, and widens when a later one needs it.
 #[derive(Clone, Debug, PartialEq)]
@@ -107,7 +106,7 @@ impl Column {
         match (&mut *self, other) {
             (Self::Integer(values), Self::Integer(more)) => values.extend_from_slice(more),
             (Self::Float(values), Self::Float(more)) => values.extend_from_slice(more),
-            (Self::Text(texts), Self::Text(more)) => texts.append(more),
+            (Self::Text(texts), Self::Text(more)) | (Self::Decimal(texts), Self::Decimal(more)) => texts.append(more),
             _ => other.iter().for_each(|value| self.push(value)),
         }
     }
@@ -125,39 +124,19 @@ impl Column {
         }
     }
 
-    /// The column in a declared type. The error quotes the first value that does not fit.
-    pub fn cast(self, to: DataType) -> Result<Self, String> {
-        match (&self, to) {
-            (Self::Decimal(texts), DataType::Any) => {
-                let whole = texts.iter().flatten().all(|digits| !digits.contains(['.', 'e']));
-                self.cast(if whole { DataType::Integer } else { DataType::Float })
-            }
-            (Self::Null(_), _)
-            | (_, DataType::Any)
-            | (Self::Text(_), DataType::String)
-            | (Self::Integer(_), DataType::Integer)
-            | (Self::Float(_), DataType::Float)
-            | (Self::Floats(_), DataType::Floats) => Ok(self),
-            (Self::Integer(_) | Self::Decimal(_), DataType::String) => {
-                let mut texts = Self::Text(Texts::default());
-                self.iter().for_each(|value| texts.push(value));
-                Ok(texts)
-            }
-            (_, DataType::Integer) => self.convert(|value| value.as_i64().map(Value::Integer)),
-            (_, DataType::Float) => self.convert(|value| value.as_f64().map(Value::Float)),
-            _ => self.convert(|_| None),
-        }
+    pub fn push_decimal(&mut self, decimal: Option<&Decimal>) {
+        let digits = decimal.map(Decimal::to_string);
+        self.push(digits.as_deref().map_or(Value::Null, Value::Decimal));
     }
 
-    fn convert(&self, convert: impl Fn(Value<'_>) -> Option<Value<'static>>) -> Result<Self, String> {
-        self.iter()
-            .map(|value| match value {
-                Value::Null => Ok(Value::Null),
-                Value::Text(text) => Err(quoted(text)),
-                Value::Floats(_) => Err("an array".to_owned()),
-                _ => convert(value).ok_or_else(|| value.to_string()),
-            })
-            .collect()
+    pub fn is_decimal(&self) -> bool {
+        matches!(self, Self::Decimal(_))
+    }
+
+    /// Whether it holds integers that a float would round.
+    pub fn has_long_integers(&self) -> bool {
+        let is_long = |integer: &i64| integer.unsigned_abs() > 1 << f64::MANTISSA_DIGITS;
+        matches!(self, Self::Integer(values) if values.iter().flatten().any(is_long))
     }
 
     pub fn bytes(&self) -> usize {
@@ -179,49 +158,5 @@ impl<'a> FromIterator<Value<'a>> for Column {
         let mut column = Self::default();
         values.into_iter().for_each(|value| column.push(value));
         column
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn cast(values: &[Value<'_>], to: DataType) -> Result<Vec<String>, String> {
-        let column = values.iter().copied().collect::<Column>().cast(to)?;
-        Ok(column.iter().map(|value| format!("{value:?}")).collect())
-    }
-
-    #[test]
-    fn a_column_widens_to_hold_every_value() {
-        let mixed = [Value::Null, Value::Integer(1), Value::Float(2.5), Value::Float(f64::NAN)];
-        assert_eq!(cast(&mixed, DataType::Any).unwrap(), ["Null", "Float(1.0)", "Float(2.5)", "Null"]);
-    }
-
-    #[test]
-    fn decimals_become_exact_integers_or_are_refused() {
-        let exact = [Value::Decimal("9007199254740993.000")];
-        assert_eq!(cast(&exact, DataType::Integer).unwrap(), ["Integer(9007199254740993)"]);
-        assert_eq!(cast(&[Value::Decimal("1.50")], DataType::Integer).unwrap_err(), "1.50");
-        let unsigned = [Value::Integer(1), Value::Decimal("18446744073709551615")];
-        assert_eq!(cast(&unsigned, DataType::Integer).unwrap_err(), "18446744073709551615");
-        assert_eq!(cast(&unsigned, DataType::String).unwrap(), [r#"Text("1")"#, r#"Text("18446744073709551615")"#]);
-    }
-
-    #[test]
-    fn text_is_never_read_as_a_number() {
-        assert_eq!(cast(&[Value::Text("12")], DataType::Float).unwrap_err(), r#""12""#);
-    }
-
-    #[test]
-    fn a_long_integer_keeps_its_digits_beside_a_float_unless_a_float_is_asked_for() {
-        let (long, half) = (Value::Integer(9_007_199_254_740_993), Value::Float(0.5));
-        let shown = |values: &[Value<'_>]| format!("{:?}", Vec::from_iter(Column::from_iter(values.to_vec()).iter()));
-        assert_eq!(
-            shown(&[long, half, Value::Float(f64::NAN)]),
-            r#"[Decimal("9007199254740993"), Decimal("0.5"), Null]"#
-        );
-        assert_eq!(shown(&[half, long]), r#"[Decimal("0.5"), Decimal("9007199254740993")]"#);
-        assert_eq!(cast(&[long, half], DataType::Float).unwrap(), ["Float(9007199254740992.0)", "Float(0.5)"]);
-        assert_eq!(cast(&[long], DataType::Float).unwrap(), ["Float(9007199254740992.0)"]);
     }
 }

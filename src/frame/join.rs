@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::{Column, Frame, Merge, Ranks, Value};
+use super::merge::merge_rows;
+use super::{Column, Frame, Merge, Ranks};
 
 /// Every combination of keys that some frame has, in order.
 pub(crate) struct Join {
@@ -37,13 +38,8 @@ impl Join {
         columns: impl Iterator<Item = (usize, &'a Column)>,
         merge: Option<Merge>,
     ) -> Option<Column> {
-        let mut merged = vec![Value::Null; self.len()];
-        for (frame, column) in columns {
-            for (&row, value) in self.rows_of(frame).iter().zip(column.iter()) {
-                merged[row] = if merged[row] == Value::Null { value } else { merge?.apply(merged[row], value)? };
-            }
-        }
-        Some(merged.into_iter().collect())
+        let parts: Vec<_> = columns.map(|(frame, column)| (self.rows_of(frame), column)).collect();
+        merge_rows(self.len(), &parts, merge)
     }
 
     pub fn into_keys(self) -> Frame {

@@ -1,18 +1,25 @@
 //! A typed, columnar result and its operations. No I/O.
 
 mod column;
+mod data_type;
+mod decimal;
 mod join;
+mod merge;
 mod rank;
+mod scalar;
 mod texts;
 mod value;
 
 use std::sync::Arc;
 
 pub(crate) use column::Column;
+pub(crate) use data_type::DataType;
+pub(crate) use decimal::Decimal;
 pub(crate) use join::Join;
+pub(crate) use merge::Merge;
 pub(crate) use rank::{Direction, Ranks, sorted_rows};
+pub(crate) use scalar::Scalar;
 pub use value::Value;
-pub(crate) use value::{DataType, Merge, Scalar};
 
 /// Columns of equal length. Cloning one shares its data.
 #[derive(Clone, Debug, Default, PartialEq)]

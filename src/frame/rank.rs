@@ -5,7 +5,8 @@ use std::hash::Hash;
 
 use indexmap::IndexSet;
 
-use super::{Column, Value};
+use super::texts::Texts;
+use super::{Column, Decimal, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Direction {
@@ -63,14 +64,20 @@ impl Ranks {
     fn of_column(column: &Column, direction: Direction) -> Self {
         match column {
             Column::Integer(values) => Self::of_values(values.iter().copied(), direction, order_of),
-            Column::Text(texts) => {
-                let Self { of_row: of_entry, count } = Self::of_values(texts.entries(), direction, order_of_texts);
-                let rank = |place: usize| of_entry.get(place).copied().unwrap_or(count - 1);
-                Self { of_row: texts.places().map(rank).collect(), count }
+            Column::Text(texts) => Self::of_values(texts.entries(), direction, order_of_texts).spread_over(texts),
+            Column::Decimal(texts) => {
+                let numbers = texts.entries().map(|digits| Some(Decimal::parse(digits?)?.trimmed().to_string()));
+                Self::of_values(numbers, direction, order_of_decimals).spread_over(texts)
             }
             Column::Boolean(values) => Self::of_values(values.iter().copied(), direction, order_of),
             _ => Self::of_values(column.iter().map(sortable_float), direction, order_of),
         }
+    }
+
+    /// From the ranks of a column's entries to those of its rows.
+    fn spread_over(self, texts: &Texts) -> Self {
+        let rank = |place: usize| self.of_row.get(place).copied().unwrap_or(self.count - 1);
+        Self { of_row: texts.places().map(rank).collect(), count: self.count }
     }
 
     /// Hashes every value, and sorts only the distinct ones. The last number is kept for null.
@@ -121,6 +128,12 @@ fn order_of<T: Copy + Ord>(values: &Distinct<T>) -> Vec<usize> {
     let mut numbered: Vec<(T, usize)> = values.iter().copied().zip(0..).collect();
     numbered.sort_unstable_by_key(|(value, _)| *value);
     numbered.into_iter().map(|(_, number)| number).collect()
+}
+
+fn order_of_decimals(digits: &Distinct<String>) -> Vec<usize> {
+    let mut order: Vec<usize> = (0..digits.len()).collect();
+    order.sort_by_cached_key(|&number| Decimal::parse(&digits[number]));
+    order
 }
 
 /// Sorts by eight bytes at a time. Comparing whole texts would wait for memory at each comparison.

@@ -86,7 +86,10 @@ impl Checker<'_> {
         self.name("dimensions", name);
         let kind = settings.kind.unwrap_or(DataType::String);
         if kind == DataType::Floats {
-            self.fault(&["dimensions", name, "type"], "a dimension is a string, an integer, a float or any");
+            self.fault(
+                &["dimensions", name, "type"],
+                "a dimension is a string, an integer, a float, a decimal, a boolean or any",
+            );
         }
         let mut convert = |text: &String| {
             let value = Scalar::Text(text.clone()).convert(kind);
@@ -104,13 +107,19 @@ impl Checker<'_> {
         let kind = kind.unwrap_or(DataType::Float);
         let refusals = [
             (self.definition.settings.dimensions.contains_key(name), "a dimension has this name too"),
-            (kind == DataType::String, "a metric is a float, an integer, floats or any"),
+            (
+                matches!(kind, DataType::String | DataType::Boolean),
+                "a metric is a float, an integer, a decimal, floats or any",
+            ),
             (kind == DataType::Floats && merge.is_some(), "floats cannot merge"),
             (
                 formula.is_some() && merge.is_some(),
                 "a formula has no `merge`: its parts merge, and then it is computed",
             ),
-            (formula.is_some() && kind != DataType::Float, "a formula is computed in floating point, so it is a float"),
+            (
+                formula.is_some() && !matches!(kind, DataType::Float | DataType::Decimal),
+                "a formula is a float or a decimal",
+            ),
         ];
         for (_, why) in refusals.into_iter().filter(|(applies, _)| *applies) {
             self.fault(&["metrics", name], format!("{name}: {why}"));
@@ -141,7 +150,23 @@ impl Checker<'_> {
                 return;
             }
         }
+        // A formula's parts are less deep, so they have their types first.
+        let mut by_depth: Vec<MetricId> = view.metric_ids().collect();
+        by_depth.sort_by_key(|metric| depths[metric.0]);
+        for metric in by_depth {
+            if self.definition.settings.metrics[metric.0].kind.is_none() && gives_decimals(view, metric) {
+                view.metrics[metric.0].kind = DataType::Decimal;
+            }
+        }
     }
+}
+
+/// Whether it is a formula over decimals, and perhaps integers, with no division.
+fn gives_decimals(view: &View, metric: MetricId) -> bool {
+    let Some(formula) = &view[metric].formula else { return false };
+    let kinds: Vec<DataType> = formula.metrics().map(|&part| view[part].kind).collect();
+    let are_exact = kinds.iter().all(|kind| matches!(kind, DataType::Decimal | DataType::Integer));
+    are_exact && kinds.contains(&DataType::Decimal) && !formula.divides()
 }
 
 /// `users` are the formulas that are waiting for this one. `depths` has how many lie under each that is done.

@@ -108,7 +108,7 @@ pub(super) struct MetricSettings {
     pub alias: Option<String>,
     pub description: Option<String>,
     pub unit: Option<String>,
-    /// The default is float.
+    /// The default is float, or decimal for a formula that adds or multiplies decimals.
     #[serde(rename = "type")]
     pub kind: Option<DataType>,
     /// How two parts of a value combine. Without it, each value comes whole from one statement.

@@ -3,10 +3,12 @@
 use std::iter::Peekable;
 use std::str::FromStr;
 
+use super::arithmetic::{Binary, Number, Unary};
 use crate::error::{quoted, unknown};
+use crate::frame::Value;
 
-const MOST_TOKENS: usize = 1_000;
-const DEEPEST: usize = 50;
+const MAX_TOKENS: usize = 1_000;
+const MAX_DEPTH: usize = 50;
 
 /// `N` names a metric.
 #[derive(Clone, Debug, PartialEq)]
@@ -18,25 +20,10 @@ pub(crate) struct Formula<N> {
 #[derive(Clone, Debug, PartialEq)]
 enum Step<N> {
     Metric(N),
-    Number(f64),
+    /// As it is written.
+    Number(String),
     Unary(Unary),
     Binary(Binary),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Unary {
-    Negate,
-    Abs,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Binary {
-    Add,
-    Subtract,
-    Multiply,
-    Divide,
-    Coalesce,
-    Round,
 }
 
 impl<N> Formula<N> {
@@ -56,44 +43,28 @@ impl<N> Formula<N> {
         Ok(Formula { text: self.text, steps: steps.collect::<Result<_, E>>()? })
     }
 
-    /// Computes `rows` values at once. NaN stands for null, going in and coming out.
-    pub fn evaluate(&self, rows: usize, mut values_of: impl FnMut(&N) -> Vec<f64>) -> Vec<f64> {
-        let mut stack: Vec<Vec<f64>> = Vec::new();
+    pub fn divides(&self) -> bool {
+        self.steps.iter().any(|step| matches!(step, Step::Binary(Binary::Divide)))
+    }
+
+    /// Computes `rows` values at once.
+    pub fn evaluate<T: Number>(&self, rows: usize, mut values_of: impl FnMut(&N) -> Vec<T>) -> Vec<T> {
+        let mut stack: Vec<Vec<T>> = Vec::new();
         for step in &self.steps {
             let values = match step {
                 Step::Metric(name) => values_of(name),
-                Step::Number(number) => vec![*number; rows],
+                Step::Number(digits) => vec![T::of(Value::Decimal(digits)); rows],
                 Step::Unary(unary) => {
-                    let apply = |value: f64| if *unary == Unary::Abs { value.abs() } else { 0.0 - value };
-                    stack.pop().unwrap_or_default().into_iter().map(apply).collect()
+                    stack.pop().unwrap_or_default().into_iter().map(|value| value.unary(*unary)).collect()
                 }
                 Step::Binary(binary) => {
                     let (right, left) = (stack.pop().unwrap_or_default(), stack.pop().unwrap_or_default());
-                    left.into_iter().zip(right).map(|(left, right)| binary.apply(left, right)).collect()
+                    left.into_iter().zip(right).map(|(left, right)| left.binary(*binary, right)).collect()
                 }
             };
             stack.push(values);
         }
         stack.pop().unwrap_or_default()
-    }
-}
-
-impl Binary {
-    fn apply(self, left: f64, right: f64) -> f64 {
-        let value = match self {
-            Self::Add => left + right,
-            Self::Subtract => left - right,
-            Self::Multiply => left * right,
-            Self::Divide => left / right,
-            Self::Coalesce if left.is_nan() => right,
-            Self::Coalesce => left,
-            Self::Round => {
-                let scale = 10_f64.powf(right.trunc().clamp(-300.0, 300.0));
-                if (left * scale).is_infinite() { left } else { (left * scale).round() / scale }
-            }
-        };
-        // Adding zero turns -0 into 0.
-        if value.is_finite() { value + 0.0 } else { f64::NAN }
     }
 }
 
@@ -116,9 +87,9 @@ fn tokens(text: &str) -> Result<Vec<&str>, String> {
         regex::Regex::new(&format!(r"`[^`]+`|{number}|[^\s\pP\pS](?:[^\s\pP\pS]|_)*|_(?:[^\s\pP\pS]|_)*|\S"))
             .expect("the pattern is valid")
     });
-    let tokens: Vec<&str> = TOKEN.find_iter(text).map(|token| token.as_str()).take(MOST_TOKENS + 1).collect();
-    if tokens.len() > MOST_TOKENS {
-        Err(format!("it may have {MOST_TOKENS} names, numbers and signs"))
+    let tokens: Vec<&str> = TOKEN.find_iter(text).map(|token| token.as_str()).take(MAX_TOKENS + 1).collect();
+    if tokens.len() > MAX_TOKENS {
+        Err(format!("it may have {MAX_TOKENS} names, numbers and signs"))
     } else {
         Ok(tokens)
     }
@@ -149,8 +120,8 @@ impl Parser<'_> {
     }
 
     fn operand(&mut self, depth: usize) -> Result<(), String> {
-        if depth > DEEPEST {
-            return Err(format!("it nests more than {DEEPEST} deep"));
+        if depth > MAX_DEPTH {
+            return Err(format!("it nests more than {MAX_DEPTH} deep"));
         }
         let token = self.tokens.next().ok_or("it ends where a metric or a number should be")?;
         let step = match token {
@@ -165,7 +136,7 @@ impl Parser<'_> {
                 Step::Metric(token.to_owned())
             }
             _ => match token.parse::<f64>() {
-                Ok(number) if number.is_finite() => Step::Number(number),
+                Ok(number) if number.is_finite() => Step::Number(token.to_owned()),
                 _ => return Err(format!("expected a metric or a number, not {}", quoted(token))),
             },
         };
@@ -188,7 +159,7 @@ impl Parser<'_> {
         match (function, arguments) {
             ("coalesce", _) => self.steps.extend(vec![Step::Binary(Binary::Coalesce); arguments - 1]),
             ("abs", 1) => self.steps.push(Step::Unary(Unary::Abs)),
-            ("round", 1) => self.steps.extend([Step::Number(0.0), Step::Binary(Binary::Round)]),
+            ("round", 1) => self.steps.extend([Step::Number("0".to_owned()), Step::Binary(Binary::Round)]),
             ("round", 2) => self.steps.push(Step::Binary(Binary::Round)),
             _ => return Err(format!("{function} does not take {arguments} arguments")),
         }
@@ -207,6 +178,8 @@ impl Parser<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::frame::Decimal;
+    use crate::view::Exact;
 
     fn value(text: &str) -> Result<Option<f64>, String> {
         let metric = |name: &String| vec![if name == "none" { f64::NAN } else { 8.0 }];
@@ -227,6 +200,22 @@ mod tests {
             ("coalesce(none, a / 0, 3)", Some(3.0)),
         ] {
             assert_eq!(value(text), Ok(expected), "{text}");
+        }
+    }
+
+    #[test]
+    fn decimals_stay_exact_until_they_are_divided() {
+        let digits = |text: &str| Exact::Digits(Decimal::parse(text).unwrap());
+        for (text, expected) in [
+            ("a * 3 - 0.2", digits("0.1")),
+            ("abs(-a) + 12345678901234567890", digits("12345678901234567890.1")),
+            ("round(a * 10.05, 2)", digits("1.01")),
+            ("a - round(a / 3, 2)", digits("0.07")),
+            ("0.3 / a", Exact::Approximate(Decimal::parse("3").unwrap())),
+            ("coalesce(a / 0, a)", digits("0.1")),
+            ("coalesce(a * 1e300 * 1e300 * 1e300, 0)", Exact::Overflow),
+        ] {
+            assert_eq!(text.parse::<Formula<String>>().unwrap().evaluate(1, |_| vec![digits("0.10")]), [expected]);
         }
     }
 

@@ -1,5 +1,6 @@
 //! The checked description of a topic, with its formulas and templates parsed.
 
+mod arithmetic;
 mod check;
 mod definition;
 mod file_names;
@@ -17,6 +18,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
+pub(crate) use arithmetic::{Exact, Number};
 pub(crate) use check::Surroundings;
 pub use definition::ViewDefinition;
 pub(crate) use definition::ViewSettings;

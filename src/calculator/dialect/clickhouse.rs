@@ -1,6 +1,9 @@
 //! ClickHouse.
 
-use super::{Dialect, Pattern, Result, Scalar, Template, TimeKind, clock, compiled_in, day, enclosed};
+use super::{
+    BEFORE_OFFSET, Dialect, OVERFLOW, Pattern, Result, Scalar, Template, TimeKind, clock, compiled_in, day, enclosed,
+    has_wrapped, when_boolean_word,
+};
 use crate::calculator::regex::{Flavour, spelt};
 
 pub(super) struct ClickHouse;
@@ -25,6 +28,35 @@ impl Dialect for ClickHouse {
 
     fn exact_float(&self, sql: &str) -> String {
         format!("toFloat64(toString({sql}))")
+    }
+
+    fn exact_decimal(&self, sql: &str) -> String {
+        sql.to_owned()
+    }
+
+    /// Bare digits are read as a float, unless they are a 64-bit integer.
+    fn decimal(&self, digits: &str) -> String {
+        match digits.split_once('.') {
+            Some((_, fraction)) => format!("toDecimal256('{digits}', {})", fraction.len()),
+            None if digits.parse::<i64>().is_ok() || digits.parse::<u64>().is_ok() => digits.to_owned(),
+            None if digits.starts_with('-') => format!("toInt256('{digits}')"),
+            None => format!("toUInt256('{digits}')"),
+        }
+    }
+
+    /// The planner settles the test of the type. `toBool` would take an `Enum` by its numbers.
+    fn exact_boolean(&self, sql: &str) -> String {
+        let word = format!("CASE {} END", when_boolean_word(&self.exact_text(sql)));
+        format!("if(match(toTypeName({sql}), 'String|Enum'), {word}, toBool({sql}))")
+    }
+
+    fn checked_sum(&self, sum: &str, operand: &str, again: &dyn Fn(&str) -> String) -> Option<String> {
+        let has_wrapped = has_wrapped(&format!("toFloat64({sum})"), &again(&format!("toFloat64({operand})")));
+        Some(format!("({sum} + throwIf(ifNull({has_wrapped}, 0), '{OVERFLOW}'))"))
+    }
+
+    fn decimal_sum(&self) -> Option<&'static str> {
+        None
     }
 
     fn folds_text(&self) -> bool {
@@ -71,6 +103,15 @@ impl Dialect for ClickHouse {
             TimeKind::Date => format!("(toInt64(toDate32({sql})) * 86400)"),
             TimeKind::Text(_) => format!("toInt64(toDateTime64({sql}, 0, 'UTC'))"),
         }
+    }
+
+    fn seconds_with_offset(&self, clock: &str, rest: &str) -> String {
+        let offset = format!("upper(replaceRegexpOne({rest}, {BEFORE_OFFSET}, ''))");
+        format!("toInt64(parseDateTime64BestEffortOrNull(concat({clock}, {offset}), 0, 'UTC'))")
+    }
+
+    fn real_day(&self, _column: &str) -> Option<String> {
+        None
     }
 
     /// A bare one past 32 bits is a `UInt64`, which has no type in common with signed ones.

@@ -1,6 +1,9 @@
 //! Hive.
 
-use super::{Dialect, Pattern, Result, Scalar, Template, TimeKind, clock, compiled_in, day, enclosed};
+use super::{
+    BEFORE_OFFSET, Dialect, Pattern, Result, Scalar, Template, TimeKind, clock, compiled_in, day, enclosed,
+    has_wrapped, when_boolean_word,
+};
 use crate::calculator::regex::{Flavour, spelt};
 
 pub(super) struct Hive;
@@ -34,6 +37,30 @@ impl Dialect for Hive {
 
     fn exact_float(&self, sql: &str) -> String {
         format!("CAST(CAST({sql} AS STRING) AS DOUBLE)")
+    }
+
+    fn exact_decimal(&self, sql: &str) -> String {
+        sql.to_owned()
+    }
+
+    fn decimal(&self, digits: &str) -> String {
+        format!("{digits}BD")
+    }
+
+    /// A cast would take almost any word for true.
+    fn exact_boolean(&self, sql: &str) -> String {
+        format!("CASE {} ELSE CAST({sql} AS DOUBLE) <> 0 END", when_boolean_word(&self.exact_text(sql)))
+    }
+
+    /// A sum of decimals that overflows is null.
+    fn checked_sum(&self, sum: &str, operand: &str, again: &dyn Fn(&str) -> String) -> Option<String> {
+        let in_floats = again(&format!("CAST({operand} AS DOUBLE)"));
+        let has_wrapped = has_wrapped(&format!("coalesce(CAST({sum} AS DOUBLE), 0)"), &in_floats);
+        Some(format!("if(assert_true(NOT coalesce({has_wrapped}, false)) IS NULL, {sum}, NULL)"))
+    }
+
+    fn decimal_sum(&self) -> Option<&'static str> {
+        None
     }
 
     fn folds_text(&self) -> bool {
@@ -74,6 +101,16 @@ impl Dialect for Hive {
             TimeKind::Date => format!("(datediff({sql}, '1970-01-01') * 86400L)"),
             TimeKind::Text(_) => parsed(sql),
         }
+    }
+
+    /// Each way to write an offset becomes `+0800`.
+    fn seconds_with_offset(&self, clock: &str, rest: &str) -> String {
+        let offset = format!("translate(upper(regexp_replace({rest}, {BEFORE_OFFSET}, '')), 'ZUTC:', '++')");
+        format!("unix_timestamp(concat({clock}, rpad({offset}, 5, '0')), 'yyyy-MM-dd HH:mm:ssZ')")
+    }
+
+    fn real_day(&self, _column: &str) -> Option<String> {
+        None
     }
 
     fn integer(&self, integer: i64) -> String {

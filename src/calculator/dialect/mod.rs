@@ -31,6 +31,21 @@ pub(crate) trait Dialect: Sync {
     /// Any number as the double that the driver would read for it, even if it is stored in 32 bits.
     fn exact_float(&self, sql: &str) -> String;
 
+    /// Any number as one that compares, groups and sorts by all its digits.
+    fn exact_decimal(&self, sql: &str) -> String;
+
+    /// A literal for plain `digits`, to compare with an [`exact_decimal`](Self::exact_decimal).
+    fn decimal(&self, digits: &str) -> String;
+
+    /// A boolean, a number or a word such as `true`, as what equals `true` or `false`. Any number but 0 is true.
+    fn exact_boolean(&self, sql: &str) -> String;
+
+    /// Where a sum can wrap around in silence: `sum`, but failing if it did. `again` gives that sum of another operand.
+    fn checked_sum(&self, sum: &str, operand: &str, again: &dyn Fn(&str) -> String) -> Option<String>;
+
+    /// The function to use in place of `sum` for decimals, where that would add them as floats.
+    fn decimal_sum(&self) -> Option<&'static str>;
+
     /// Whether a column's own collation may call different texts equal.
     fn folds_text(&self) -> bool;
 
@@ -56,6 +71,13 @@ pub(crate) trait Dialect: Sync {
     ///
     /// There may be a quicker way where the result is never negative.
     fn seconds(&self, sql: &str, kind: &TimeKind, may_be_negative: bool) -> String;
+
+    /// Whole seconds since 1970 for a `clock` such as `2020-03-16 08:00:00`, and the `rest` of its text: perhaps a
+    /// fraction, and then `Z`, `UTC`, `+08`, `+0800` or `+08:00`.
+    fn seconds_with_offset(&self, clock: &str, rest: &str) -> String;
+
+    /// Where a column of dates or times can hold what is no day, such as `0000-00-00`: a value that is null for those.
+    fn real_day(&self, column: &str) -> Option<String>;
 
     /// A literal that can share a `CASE` with any other 64-bit integer.
     fn integer(&self, integer: i64) -> String;
@@ -105,6 +127,24 @@ macro_rules! compiled_in {
     }};
 }
 use compiled_in;
+
+/// What an engine says of a sum that has wrapped around.
+const OVERFLOW: &str = "a sum overflows its type; cast what it adds to a wider decimal";
+
+/// Whether a sum is too far from the same sum in floats for rounding to explain it. One that wraps is off by 2^64.
+fn has_wrapped(sum: &str, in_floats: &str) -> String {
+    format!("abs({sum} - {in_floats}) > 9e18 + abs({in_floats}) / 4")
+}
+
+/// What comes before the offset, after a clock reading.
+const BEFORE_OFFSET: &str = "'^[0-9.,: ]*'";
+const TRUE_WORDS: &str = "('true', 't', 'yes', 'y', '1')";
+const FALSE_WORDS: &str = "('false', 'f', 'no', 'n', '0')";
+
+/// The branches of a `CASE` that read `text` as a boolean.
+fn when_boolean_word(text: &str) -> String {
+    format!("WHEN lower({text}) IN {TRUE_WORDS} THEN true WHEN lower({text}) IN {FALSE_WORDS} THEN false")
+}
 
 /// Between two of `mark`, which is doubled inside.
 fn enclosed(mark: char, text: &str) -> String {

@@ -1,6 +1,8 @@
 //! MySQL.
 
-use super::{Dialect, Pattern, Result, Scalar, Template, TimeKind, clock, compiled_in, day, enclosed};
+use super::{
+    Dialect, Pattern, Result, Scalar, Template, TimeKind, clock, compiled_in, day, enclosed, when_boolean_word,
+};
 use crate::calculator::regex::{Flavour, spelt};
 use crate::frame::DataType;
 
@@ -24,9 +26,12 @@ impl Dialect for MySql {
         if text.contains(['\\', '\0']) { format!("_utf8mb4 X'{}'", hex(text)) } else { enclosed('\'', text) }
     }
 
-    /// `utf8mb4_bin` would ignore trailing spaces.
+    /// `utf8mb4_bin` would ignore trailing spaces. The text of a `BIT(1)` would be a control character.
     fn exact_text(&self, sql: &str) -> String {
-        format!("CONVERT({sql} USING utf8mb4) COLLATE utf8mb4_0900_bin")
+        let is_bit = format!("CHARSET({sql}) = 'binary' AND CAST({sql} AS BINARY) IN (X'00', X'01')");
+        format!(
+            "IF({is_bit}, CONVERT(ORD({sql}) USING utf8mb4), CONVERT({sql} USING utf8mb4)) COLLATE utf8mb4_0900_bin"
+        )
     }
 
     /// The text of a `FLOAT` has only six digits. Where those are too few, it gets the fewest that tell it apart.
@@ -38,6 +43,29 @@ impl Dialect for MySql {
         format!("CASE WHEN {shown} = {sql} THEN {shown} {tries} ELSE {} END", rounded(9))
     }
 
+    fn exact_decimal(&self, sql: &str) -> String {
+        sql.to_owned()
+    }
+
+    fn decimal(&self, digits: &str) -> String {
+        digits.to_owned()
+    }
+
+    /// Numbers and bits have no character set.
+    fn exact_boolean(&self, sql: &str) -> String {
+        let text = format!("CONVERT({sql} USING utf8mb4)");
+        format!("CASE WHEN CHARSET({sql}) = 'binary' THEN {sql} <> 0 {} END", when_boolean_word(&text))
+    }
+
+    /// Every sum of integers is a `DECIMAL`, with room to spare.
+    fn checked_sum(&self, _sum: &str, _operand: &str, _again: &dyn Fn(&str) -> String) -> Option<String> {
+        None
+    }
+
+    fn decimal_sum(&self) -> Option<&'static str> {
+        None
+    }
+
     fn folds_text(&self) -> bool {
         true
     }
@@ -46,8 +74,13 @@ impl Dialect for MySql {
         true
     }
 
-    /// A `FLOAT` that shows 0.1 does not equal `'0.1'`.
+    /// A `FLOAT` that shows 0.1 does not equal `'0.1'`, and the index of a `BIT(1)` does not find `'1'`.
     fn stored_as_number(&self, text: &Scalar) -> Option<String> {
+        if let Scalar::Text(bit) = text
+            && matches!(bit.as_str(), "0" | "1")
+        {
+            return Some(bit.clone());
+        }
         let float = text.convert(DataType::Float)?.as_value().as_f64()?;
         (float.fract() != 0.0).then(|| format!("CAST({float:e} AS FLOAT)"))
     }
@@ -78,6 +111,17 @@ impl Dialect for MySql {
             TimeKind::EpochMillis => format!("CAST(FLOOR({sql} * 0.001) AS SIGNED)"),
             _ => format!("(TO_SECONDS({sql}) - 62167219200)"),
         }
+    }
+
+    /// `+01:30` becomes the number 13000, which is read as a time of day.
+    fn seconds_with_offset(&self, clock: &str, rest: &str) -> String {
+        let signed = format!("REGEXP_SUBSTR(CONVERT({rest} USING utf8mb4), '[-+].*')");
+        let offset = format!("TIME_TO_SEC(CAST(RPAD(REPLACE({signed}, ':', ''), 7, '0') AS SIGNED))");
+        format!("({} - coalesce({offset}, 0))", self.seconds(clock, &TimeKind::Datetime, true))
+    }
+
+    fn real_day(&self, column: &str) -> Option<String> {
+        Some(format!("TO_DAYS({column})"))
     }
 
     fn integer(&self, integer: i64) -> String {

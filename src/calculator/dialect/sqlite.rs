@@ -1,6 +1,8 @@
 //! SQLite.
 
-use super::{Dialect, Pattern, Result, Scalar, Template, TimeKind, clock, compiled_in, day, enclosed};
+use super::{
+    Dialect, Pattern, Result, Scalar, Template, TimeKind, clock, compiled_in, day, enclosed, when_boolean_word,
+};
 use crate::calculator::predicate::number;
 
 pub(super) struct Sqlite;
@@ -26,6 +28,28 @@ impl Dialect for Sqlite {
 
     fn exact_float(&self, sql: &str) -> String {
         sql.to_owned()
+    }
+
+    /// The driver supplies the function and the collation.
+    fn exact_decimal(&self, sql: &str) -> String {
+        format!("decimal({sql}) COLLATE decimal")
+    }
+
+    fn decimal(&self, digits: &str) -> String {
+        self.text(digits)
+    }
+
+    fn exact_boolean(&self, sql: &str) -> String {
+        format!("CASE WHEN typeof({sql}) <> 'text' THEN {sql} <> 0 {} END", when_boolean_word(sql))
+    }
+
+    /// It fails by itself.
+    fn checked_sum(&self, _sum: &str, _operand: &str, _again: &dyn Fn(&str) -> String) -> Option<String> {
+        None
+    }
+
+    fn decimal_sum(&self) -> Option<&'static str> {
+        Some("decimal_sum")
     }
 
     fn folds_text(&self) -> bool {
@@ -67,6 +91,17 @@ impl Dialect for Sqlite {
             TimeKind::Instant | TimeKind::Datetime => format!("unixepoch(replace(substr({sql}, 1, 19), 'T', '?'))"),
             TimeKind::Date | TimeKind::Text(_) => format!("unixepoch({sql})"),
         }
+    }
+
+    /// `unixepoch` reads only `+08:00`.
+    fn seconds_with_offset(&self, clock: &str, rest: &str) -> String {
+        let offset = format!("upper(ltrim({rest}, '0123456789.,: '))");
+        let digits = format!("replace(replace(replace({offset}, 'UTC', '+'), 'Z', '+'), ':', '') || '0000'");
+        format!("unixepoch({clock} || substr({digits}, 1, 3) || ':' || substr({digits}, 4, 2))")
+    }
+
+    fn real_day(&self, _column: &str) -> Option<String> {
+        None
     }
 
     fn integer(&self, integer: i64) -> String {

@@ -1,6 +1,6 @@
 //! Trino and PrestoDB.
 
-use super::{Dialect, Pattern, Result, Scalar, Template, TimeKind, clock, compiled_in, day, enclosed};
+use super::{BEFORE_OFFSET, Dialect, Pattern, Result, Scalar, Template, TimeKind, clock, compiled_in, day, enclosed};
 use crate::calculator::regex::{Flavour, spelt};
 
 /// PrestoDB too: the conformance suite shows that both read all of this alike.
@@ -25,8 +25,30 @@ impl Dialect for Trino {
         format!("if(typeof(if(false, {sql})) LIKE 'char%', rtrim({text}, ' '), {text})")
     }
 
+    /// Trino's text of a `real` has at most seven digits. Its JSON has all that tell it apart.
     fn exact_float(&self, sql: &str) -> String {
-        format!("CAST(CAST({sql} AS varchar) AS double)")
+        format!("CAST(json_extract_scalar(CAST({sql} AS json), '$') AS double)")
+    }
+
+    fn exact_decimal(&self, sql: &str) -> String {
+        sql.to_owned()
+    }
+
+    fn decimal(&self, digits: &str) -> String {
+        format!("DECIMAL '{digits}'")
+    }
+
+    fn exact_boolean(&self, sql: &str) -> String {
+        format!("CAST({sql} AS boolean)")
+    }
+
+    /// It fails by itself.
+    fn checked_sum(&self, _sum: &str, _operand: &str, _again: &dyn Fn(&str) -> String) -> Option<String> {
+        None
+    }
+
+    fn decimal_sum(&self) -> Option<&'static str> {
+        None
     }
 
     fn folds_text(&self) -> bool {
@@ -72,6 +94,15 @@ impl Dialect for Trino {
             TimeKind::Date => format!("(date_diff('day', DATE '1970-01-01', {sql}) * 86400)"),
             TimeKind::Text(_) => format!("CAST(to_unixtime(CAST({sql} AS timestamp)) AS bigint)"),
         }
+    }
+
+    fn seconds_with_offset(&self, clock: &str, rest: &str) -> String {
+        let offset = format!("replace(upper(regexp_replace({rest}, {BEFORE_OFFSET})), 'UTC', 'Z')");
+        format!("CAST(to_unixtime(from_iso8601_timestamp(concat(replace({clock}, ' ', 'T'), {offset}))) AS bigint)")
+    }
+
+    fn real_day(&self, _column: &str) -> Option<String> {
+        None
     }
 
     fn integer(&self, integer: i64) -> String {

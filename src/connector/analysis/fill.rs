@@ -9,7 +9,7 @@ use crate::connector::scope::Scope;
 use crate::connector::steps::Period;
 use crate::dsl::Fill;
 use crate::error::Result;
-use crate::frame::{Column, DataType, Frame, Value};
+use crate::frame::{Column, Frame};
 use crate::time::{Grid, Span};
 
 pub fn fill(
@@ -42,11 +42,7 @@ pub fn fill(
     let metric = |(column, planned): (&Arc<Column>, &Planned)| {
         let is_held: Vec<bool> = buckets.iter().map(|&bucket| planned.routing.covered.overlaps(bucket)).collect();
         let mut column = Column::clone(column);
-        column.push(match scope.view[planned.metric].kind {
-            DataType::Float => Value::Float(0.0),
-            DataType::Integer | DataType::Any if !matches!(column, Column::Floats(_)) => Value::Integer(0),
-            _ => Value::Null,
-        });
+        column.push(column.zero(scope.view[planned.metric].kind));
         let mut stand_ins = vec![(fill == Fill::Zero).then_some(frame.len()); width];
         column.take(slots.iter().enumerate().map(|(slot, &row)| {
             if fill == Fill::Previous && row.is_some() {

@@ -8,7 +8,7 @@ use crate::connector::scope::Scope;
 use crate::connector::steps::Period;
 use crate::dsl::Window;
 use crate::error::{Code, Error, Result};
-use crate::frame::{Column, Direction, Frame, Merge, Ranks, Value};
+use crate::frame::{Column, Direction, Frame, Merge, Ranks};
 use crate::time::{Grid, Span};
 
 /// Far more buckets than any limit lets through, and few enough to count back without overflow.
@@ -78,32 +78,11 @@ impl Windows {
             windows.push(oldest..newest + 1);
         }
         let groups = frame.columns[1..keys].iter().map(|group| group.take(windows.iter().map(|rows| Some(rows.start))));
-        let values = frame.columns[keys..].iter().zip(merges).map(|(column, merge)| slide(column, &windows, merge?));
+        let values =
+            frame.columns[keys..].iter().zip(merges).map(|(column, merge)| column.merge_windows(&windows, merge?));
         let overflow =
             || Error::new(Code::EngineError, "a window's values are not numbers, or their sum passes 64 bits");
         let values = values.collect::<Option<Vec<_>>>().ok_or_else(overflow)?;
         Ok(Frame::new([Column::Integer(starts)].into_iter().chain(groups).chain(values)))
     }
-}
-
-/// Merges each of `windows`, neither of whose ends ever moves back, in linear time. Nothing is subtracted, so `min`
-/// works and floats do not drift: a window is an older part, merged from its end, and a newer one.
-fn slide(column: &Column, windows: &[Range<usize>], merge: Merge) -> Option<Column> {
-    let (mut from_row, mut older_end) = (vec![Value::Null; column.len()], 0);
-    let (mut newer, mut newer_end) = (Value::Null, 0);
-    let mut merged = Column::default();
-    for window in windows {
-        if window.start >= older_end {
-            let mut rest = Value::Null;
-            for row in window.clone().rev() {
-                rest = merge.apply(column.get(row), rest)?;
-                from_row[row] = rest;
-            }
-            (older_end, newer, newer_end) = (window.end, Value::Null, window.end);
-        }
-        newer = (newer_end..window.end).try_fold(newer, |newer, row| merge.apply(newer, column.get(row)))?;
-        newer_end = window.end;
-        merged.push(merge.apply(from_row[window.start], newer)?);
-    }
-    Some(merged)
 }

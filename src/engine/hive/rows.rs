@@ -7,7 +7,7 @@ use jiff::civil::DateTime;
 use super::thrift::{Node, malformed};
 use crate::engine::Batch;
 use crate::error::{Error, Result, quoted};
-use crate::frame::{Column, Value};
+use crate::frame::{Column, Decimal, Value};
 
 const MOST_COLUMNS: usize = 65_536;
 
@@ -47,7 +47,7 @@ impl Type {
             Self::Boolean => column.push(Value::Boolean(cell.bool()?)),
             Self::Integer => column.push(Value::Integer(cell.integer()?)),
             Self::Float => column.push(Value::Float(cell.double()?)),
-            Self::Decimal => column.push(decimal(cell.text()?)?),
+            Self::Decimal => column.push_decimal(Some(&Decimal::parse(cell.text()?)?)),
             Self::Text => column.push(Value::Text(cell.text()?)),
             // Hive pads a CHAR on the way out, and compares it without the padding.
             Self::Char => column.push(Value::Text(cell.text()?.trim_end_matches(' '))),
@@ -122,12 +122,6 @@ impl Schema {
         }
         Ok(column)
     }
-}
-
-fn decimal(text: &str) -> Option<Value<'_>> {
-    let float: f64 = text.parse().ok().filter(|float: &f64| float.is_finite())?;
-    // Java writes the very small ones with an exponent.
-    Some(if text.contains(['E', 'e']) { Value::Float(float) } else { Value::Decimal(text) })
 }
 
 /// From `2020-03-16 08:00:00.0 Asia/Shanghai`.

@@ -12,7 +12,7 @@ use super::nested::Shape;
 use super::page::Heading;
 use crate::engine::Batch;
 use crate::error::{Error, Result, quoted};
-use crate::frame::{Column, Value};
+use crate::frame::{Column, Decimal, Value};
 
 /// A result's column names, and how to read each column.
 pub(super) struct Layout {
@@ -108,7 +108,8 @@ impl Kind {
             Self::Boolean => column.push(Value::Boolean(text.parse().ok()?)),
             Self::Integer => column.push(Value::Integer(text.parse().ok()?)),
             Self::Float => column.push(Value::Float(text.parse().ok()?)),
-            Self::Decimal if text.contains(['e', 'E']) => column.push(Value::Decimal(&without_exponent(&text)?)),
+            // Java writes a decimal below 0.000001 as `1.50E-7`.
+            Self::Decimal if text.contains(['e', 'E']) => column.push_decimal(Some(&Decimal::parse(&text)?)),
             Self::Decimal => column.push(text.parse::<f64>().ok().map(|_| Value::Decimal(&text))?),
             Self::Text => column.push(Value::Text(&text)),
             Self::Padded => column.push(Value::Text(text.trim_end_matches(' '))),
@@ -137,15 +138,6 @@ fn unquoted(json: &str) -> Option<Cow<'_, str>> {
         Some(text) => Some(text.into()),
         None => Some(json.into()),
     }
-}
-
-/// Java writes a decimal below 0.000001 as `1.50E-7`.
-fn without_exponent(text: &str) -> Option<String> {
-    let (mantissa, exponent) = text.split_once("E-")?;
-    let (sign, mantissa) = mantissa.strip_prefix('-').map_or(("", mantissa), |rest| ("-", rest));
-    let (first, rest) = mantissa.split_once('.').unwrap_or((mantissa, ""));
-    let zeros = "0".repeat(exponent.parse::<u8>().ok()?.checked_sub(1)?.into());
-    (first.len() == 1).then(|| format!("{sign}0.{zeros}{first}{rest}"))
 }
 
 fn floats(json: &str) -> Option<Vec<f64>> {

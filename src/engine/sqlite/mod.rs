@@ -1,5 +1,7 @@
 //! The embedded engine: a file opened read-only, and queried off the async threads.
 
+mod decimals;
+
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -85,6 +87,7 @@ fn connect(path: &Path) -> rusqlite::Result<Connection> {
         let regex = call.get_or_create_aux(0, compile)?;
         Ok(call.get_raw(1).as_str().ok().map(|text| regex.is_match(text)))
     })?;
+    decimals::register(&connection)?;
     Ok(connection)
 }
 
