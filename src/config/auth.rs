@@ -66,3 +66,7 @@ pub(crate) enum Permission {
     /// See every row, whatever `restrict` says.
     Unrestricted,
 }
+
+impl Permission {
+    pub const ALL: [Self; 4] = [Self::Sql, Self::Admin, Self::Debug, Self::Unrestricted];
+}

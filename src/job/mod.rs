@@ -43,6 +43,8 @@ use crate::error::{Code, Error, Result, quoted};
 use crate::hex::hex;
 
 const WATCH_INTERVAL: Duration = Duration::from_millis(250);
+/// A page ends early once its requests come to this many bytes.
+const MAX_PAGE_BYTES: usize = 4 << 20;
 
 /// The jobs of every process that has the same stores.
 pub(crate) struct Jobs {
@@ -110,7 +112,7 @@ impl Jobs {
         }
         tracing::info!(job = job.id, caller = job.owner, request = context.id, "a job was submitted");
         self.wake.notify_one();
-        Ok(self.report(job, caller))
+        Ok(Job { request: Some(submission.request), ..self.report(job, caller) })
     }
 
     async fn repeat(&self, id: &str, request: &Value, caller: &Caller) -> Result<Job> {
@@ -134,15 +136,25 @@ impl Jobs {
     }
 
     pub async fn get(&self, id: &str, caller: &Caller) -> Result<Job> {
-        Ok(self.report(owned(self.queue.get(id).await?, id, caller)?, caller))
+        let record = owned(self.queue.get(id).await?, id, caller)?;
+        self.report_with_request(record, caller).await
     }
 
-    pub async fn list(&self, caller: &Caller, from: Option<i64>, most: usize) -> Result<Page> {
-        let mut found = self.queue.list(&caller.name, from.unwrap_or(i64::MAX), most + 1).await?;
-        let has_more = found.len() > most;
-        found.truncate(most);
-        let next = found.last().filter(|_| has_more).map(|(position, _)| *position);
-        Ok(Page { jobs: found.into_iter().map(|(_, job)| self.report(job, caller)).collect(), next })
+    pub async fn list(&self, caller: &Caller, before: Option<i64>, limit: usize) -> Result<Page> {
+        let found = self.queue.list(&caller.name, before.unwrap_or(i64::MAX), limit + 1).await?;
+        let mut jobs = Vec::new();
+        let mut last_position = None;
+        let mut bytes = 0;
+        for (position, record) in found {
+            if jobs.len() == limit || bytes >= MAX_PAGE_BYTES {
+                return Ok(Page { jobs, next: last_position });
+            }
+            let job = self.report_with_request(record, caller).await?;
+            bytes += job.request.as_ref().map_or(0, |request| request.to_string().len());
+            jobs.push(job);
+            last_position = Some(position);
+        }
+        Ok(Page { jobs, next: None })
     }
 
     /// A job that has ended stays as it is. Whoever holds the lease of one that runs ends its statements.
@@ -155,17 +167,22 @@ impl Jobs {
             }
             may_end
         };
-        Ok(self.report(owned(self.queue.update(id, cancel).await?, id, caller)?, caller))
+        let record = owned(self.queue.update(id, cancel).await?, id, caller)?;
+        self.report_with_request(record, caller).await
     }
 
-    /// The job as it is, then after each change until it has ended. It outlasts a store that is away.
+    /// The job as it is, then after each change until it has ended, without its request. It outlasts a store that is away.
     pub fn watch(&self, id: String, caller: &Caller) -> impl Stream<Item = Result<Job>> {
         async_stream::try_stream! {
-            let mut last = self.get(&id, caller).await?;
+            let look = || async {
+                let record = owned(self.queue.get(&id).await?, &id, caller);
+                record.map(|record| self.report(record, caller))
+            };
+            let mut last = look().await?;
             yield last.clone();
             while !last.status.is_final() {
                 tokio::time::sleep(WATCH_INTERVAL).await;
-                let job = attempt::patiently(|| self.get(&id, caller)).await?;
+                let job = attempt::patiently(look).await?;
                 if job != last {
                     last = job;
                     yield last.clone();

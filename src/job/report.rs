@@ -10,6 +10,7 @@ use super::record::{Failure, Output, Record, Status};
 use crate::config::Permission;
 use crate::connector::Caller;
 use crate::engine::Progress;
+use crate::error::Result;
 
 /// Its JSON is that of the REST routes. Times are RFC 3339.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -20,6 +21,9 @@ pub(crate) struct Job {
     /// Raw SQL has none.
     pub topic: Option<String>,
     pub sources: Vec<String>,
+    /// As it was submitted. Null for an owner who has lost the rights to the job.
+    pub request: Option<Value>,
+    /// When it was submitted.
     pub created_at: String,
     pub started_at: Option<String>,
     pub completed_at: Option<String>,
@@ -43,6 +47,16 @@ pub(crate) struct Problem {
 }
 
 impl Jobs {
+    /// The request is stored apart, as it can be large.
+    pub(super) async fn report_with_request(&self, record: Record, caller: &Caller) -> Result<Job> {
+        let may_read = record.grant.check(caller, &self.connector.catalog()).is_ok();
+        let mut job = self.report(record, caller);
+        if may_read {
+            job.request = self.queue.submission(&job.job_id).await?.map(|submission| submission.request);
+        }
+        Ok(job)
+    }
+
     pub(super) fn report(&self, record: Record, caller: &Caller) -> Job {
         let time = |millis| format!("{:.3}", Timestamp::from_millisecond(millis).unwrap_or(Timestamp::MAX));
         let mut job = Job {

@@ -56,6 +56,7 @@ fn routes() -> Routes {
     Router::new()
         .merge(query::routes())
         .merge(admin::routes())
+        .merge(auth::routes())
         .merge(jobs::routes())
         .merge(graphql::routes())
         .merge(playground::routes())

@@ -88,6 +88,22 @@ fn a_key_has_its_own_topics_permissions_and_rate() {
 }
 
 #[test]
+fn a_caller_can_ask_who_they_are() {
+    let project = Project::sales();
+    assert_eq!(
+        project.serve().get("/v1/caller").json(),
+        json!({ "name": "anonymous", "topics": null, "permissions": ["sql", "admin", "debug"], "authenticated": false })
+    );
+    let server = project.config(KEYS).serve();
+    let ask = |key| send(&server, key, "GET", "/v1/caller", &Value::Null).json();
+    assert_eq!(
+        ask("hashed-key"),
+        json!({ "name": "hashed", "topics": ["other"], "permissions": [], "authenticated": true })
+    );
+    assert_eq!(ask("ops-key")["permissions"], json!(["admin", "debug"]));
+}
+
+#[test]
 fn sql_and_engine_messages_go_to_those_who_may_see_them_and_to_the_log() {
     let project = Project::sales();
     let server = project.config(KEYS).sql("ALTER TABLE sales RENAME amount TO other").serve();

@@ -86,11 +86,27 @@ fn jobs_are_paged_repeated_by_key_and_kept_across_a_restart() {
     let listed =
         [&first, &second].into_iter().flat_map(|page| page["jobs"].as_array().unwrap()).map(|job| &job["jobId"]);
     assert!(listed.eq([&ids[3], &ids[1], &ids[0]]) && second["nextCursor"].is_null());
+    let shown = server.get(&format!("/v1/jobs/{}", ids[0].as_str().unwrap())).json();
+    assert_eq!([&first["jobs"][0]["request"], &shown["request"]], [&revenue(); 2]);
     assert_eq!(server.get("/v1/jobs?limit=1001").status, 400);
     assert_eq!(
         server.get(&format!("/v1/jobs/{}/result", ids[0].as_str().unwrap())).problem(),
         (409, "no_result".into())
     );
+}
+
+#[test]
+fn a_page_of_large_requests_ends_early() {
+    let project = Project::sales();
+    let server = project.config("jobs: { workers: false }").serve();
+    let mut request = revenue();
+    request["sessionId"] = "x".repeat(900_000).into();
+    for _ in 0..6 {
+        submit(&server, "", &request);
+    }
+    let first = server.get("/v1/jobs").json();
+    let second = server.get(&format!("/v1/jobs?cursor={}", first["nextCursor"].as_str().unwrap())).json();
+    assert_eq!([first, second].map(|page| page["jobs"].as_array().unwrap().len()), [5, 1]);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Who is calling: by a key, by a token, or anyone where there is no `auth`.
 
+mod caller;
 mod jwt;
 mod rate;
 
@@ -15,6 +16,7 @@ use super::origin::Origins;
 use crate::config::{Config, KeySettings};
 use crate::connector::Caller;
 use crate::error::{Code, Error, Result};
+pub(super) use caller::{CallerJson, routes};
 use jwt::Jwt;
 use rate::Rate;
 

@@ -15,6 +15,7 @@ use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
 
 use super::Routes;
+use super::auth::CallerJson;
 use crate::dsl::{JobRequest, PurgeRequest, Request};
 use crate::error::{Error, Result, unknown};
 use crate::format::Heading;
@@ -46,6 +47,7 @@ fn document() -> Value {
     generator.subschema_for::<PurgeRequest>();
     generator.subschema_for::<Heading>();
     generator.subschema_for::<Job>();
+    generator.subschema_for::<CallerJson>();
     let mut schemas = generator.take_definitions(true);
     schemas.insert("JobWithLink".to_owned(), answers::with_link(schemas["Job"].clone()));
     schemas.extend(answers::schemas().into_iter().map(|(name, schema)| (name.to_owned(), schema)));

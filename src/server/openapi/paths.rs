@@ -112,6 +112,11 @@ fn server() -> Vec<Operation> {
     let status = || object([("status", kind("string"))]);
     let purged = object([("topic", or_null(kind("string"))), ("start", or_null(time())), ("end", or_null(time()))]);
     vec![
+        Operation::new("GET /v1/caller", "getCaller", "Show whose key this is, and what it may do").gives_json(
+            "200",
+            "The caller",
+            named("Caller"),
+        ),
         Operation::new("POST /v1/reload", "reload", "Read the config and the views again (admin)").gives_json(
             "200",
             "How many topics are served",
