@@ -78,12 +78,12 @@ impl Scope<'_> {
     }
 
     pub fn foresee(&self, request: &Request) -> Result<Meta> {
-        let (meta, is_strict) = match &request.kind {
+        let (meta, strict) = match &request.kind {
             Kind::Query(request) => (Steps::new(self, &self.check(request)?, &[])?.meta, request.strict),
             Kind::DimensionValues(request) => (Values::plan(self, request, &[])?.meta, request.strict),
             _ => return Ok(Meta::default()),
         };
-        if is_strict {
+        if strict == Some(true) {
             meta.refuse_warnings()?;
         }
         Ok(meta)

@@ -44,7 +44,7 @@ async fn optional<T>(work: Option<impl Future<Output = Result<T>>>) -> Result<Op
 impl Scope<'_> {
     pub async fn query(&self, request: &QueryRequest) -> Result<Answer> {
         let query = self.check(request)?;
-        let answer = self.attempt::<_, Steps>(&query, request.strict).await?;
+        let answer = self.attempt::<_, Steps>(&query, request.strict == Some(true)).await?;
         let is_past = request.interval.is_fixed() && query.span.end <= self.context.now;
         if !is_past || !answer.meta.warnings.is_empty() {
             self.context.usage().expire_by(self.context.now + 1);

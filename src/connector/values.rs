@@ -35,7 +35,7 @@ pub(super) struct Values {
 impl Scope<'_> {
     pub async fn values(&self, request: &ValuesRequest) -> Result<Answer> {
         self.context.usage().expire_by(self.context.now + 1);
-        self.attempt::<_, Values>(request, request.strict).await
+        self.attempt::<_, Values>(request, request.strict == Some(true)).await
     }
 }
 

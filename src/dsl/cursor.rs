@@ -91,6 +91,11 @@ impl<'a> Cursor<'a> {
         })
     }
 
+    pub fn boolean(self) -> Result<bool> {
+        let spelt = || self.value.as_str()?.to_lowercase().parse().ok();
+        self.value.as_bool().or_else(spelt).ok_or_else(|| self.expected("true or false"))
+    }
+
     pub fn whole(self, least: usize) -> Result<usize> {
         match self.scalar().ok().and_then(|scalar| scalar.convert(DataType::Integer)) {
             Some(Scalar::Integer(whole)) if whole >= least as i64 => Ok(whole as usize),
@@ -150,10 +155,7 @@ impl<'a> Object<'a> {
     }
 
     pub fn flag(&self, key: &str) -> Result<bool> {
-        self.get(key).map_or(Ok(false), |flag| {
-            let spelt = || flag.value.as_str()?.to_lowercase().parse().ok();
-            flag.value.as_bool().or_else(spelt).ok_or_else(|| flag.expected("true or false"))
-        })
+        Ok(self.optional(key, Cursor::boolean)?.unwrap_or(false))
     }
 
     fn missing(&self, key: &str) -> Error {

@@ -59,7 +59,7 @@ pub struct ValuesRequest {
     pub(crate) zone: Option<Zone>,
     pub(crate) search: Option<String>,
     pub(crate) limit: Option<usize>,
-    pub(crate) strict: bool,
+    pub(crate) strict: Option<bool>,
 }
 
 const TOPICS_KEYS: [&str; 2] = ["type", "sessionId"];
@@ -125,7 +125,7 @@ impl ValuesRequest {
             zone: object.optional("timezone", Cursor::parsed)?,
             search: object.optional("search", Cursor::text)?,
             limit: object.optional("limit", |limit| limit.whole(0))?,
-            strict: object.flag("strict")?,
+            strict: object.optional("strict", Cursor::boolean)?,
         })))
     }
 }

@@ -25,7 +25,7 @@ pub struct QueryRequest {
     pub(crate) orders: Vec<(Name, Direction)>,
     pub(crate) offset: usize,
     pub(crate) limit: Option<usize>,
-    pub(crate) strict: bool,
+    pub(crate) strict: Option<bool>,
 }
 
 #[derive(Clone, Debug)]
@@ -125,7 +125,7 @@ impl QueryRequest {
             orders: object.list("orders", order)?,
             offset: object.optional("offset", |offset| offset.whole(0))?.unwrap_or(0),
             limit: object.optional("limit", |limit| limit.whole(0))?,
-            strict: object.flag("strict")?,
+            strict: object.optional("strict", Cursor::boolean)?,
         };
         let lacks_buckets = !request.has_buckets();
         let needs = [

@@ -10,7 +10,7 @@ pub(crate) struct SqlRequest {
     pub source: String,
     pub sql: String,
     pub session_id: Option<String>,
-    pub strict: bool,
+    pub strict: Option<bool>,
 }
 
 impl SqlRequest {
@@ -27,7 +27,7 @@ impl SqlRequest {
             source: object.required("source")?.text()?,
             sql: object.required("sql")?.text()?,
             session_id: object.optional("sessionId", Cursor::text)?,
-            strict: object.flag("strict")?,
+            strict: object.optional("strict", Cursor::boolean)?,
         }))
     }
 }

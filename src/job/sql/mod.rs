@@ -90,7 +90,7 @@ impl<'a> RawSql<'a> {
             (room, next) = (left, batches.try_next().await?);
         }
         drop(batches);
-        if self.request.strict {
+        if self.request.strict == Some(true) {
             answer.meta.refuse_warnings()?;
         }
         writer.finish(&answer).await
