@@ -11,6 +11,7 @@ mod regex;
 mod sql;
 mod statement;
 mod time_sql;
+mod time_text;
 
 use async_trait::async_trait;
 
@@ -20,6 +21,7 @@ pub(crate) use part::Cut;
 pub use part::Part;
 pub(crate) use probe::Which;
 pub(crate) use sql::SqlCalculator;
+pub(crate) use time_sql::any_row_sql;
 
 use crate::error::Result;
 use crate::format::Rows;

@@ -15,11 +15,16 @@ const MAX_NARROWING_VALUES: usize = 1_000;
 /// Safe to combine with `AND`, `OR` or `NOT`: one that is made of others brings its own brackets.
 #[must_use]
 #[derive(Clone)]
-pub(super) struct Predicate(String);
+pub(crate) struct Predicate(String);
 
 impl Predicate {
     pub fn compare(left: &str, sign: &str, right: &str) -> Self {
         Self(format!("{left} {sign} {right}"))
+    }
+
+    /// `sql` where that is true or false, and `otherwise` where it is null.
+    pub fn first_known(sql: &str, otherwise: &Self) -> Self {
+        Self(format!("coalesce({sql}, {otherwise})"))
     }
 
     pub fn all(parts: Vec<Self>) -> Self {

@@ -2,77 +2,154 @@
 
 use super::dialect::Dialect;
 use super::predicate::Predicate;
-use crate::time::{DAY, EARLIEST, Granularity, Grid, LATEST, Piece, Span, WeekStart, Zone};
+use super::time_text::{OwnOffset, clock};
+use crate::time::{ClockFormat, DAY, EARLIEST, Granularity, Grid, LATEST, Piece, Span, WeekStart, Zone};
 use crate::view::{TimeColumn, TimeKind};
 
 /// A `CASE` with more branches than this becomes a tree, so that a row meets few of them.
-const MOST_BRANCHES: usize = 16;
+const MAX_BRANCHES: usize = 16;
 /// More than any two zones are apart.
 const WIDEST_OFFSETS: i64 = 2 * DAY;
+
+/// No offset is further from UTC.
+const MAX_OFFSET: i64 = 14 * 3_600;
+/// The first of January 1000. A zero date sorts before it.
+const FIRST_REAL_DAY: i64 = -30_610_224_000;
+/// From 1900 to 2200: where a span has no bounds, the clock changes that are written out.
+const KNOWN_CHANGES: Span = Span { start: -2_208_988_800, end: 7_258_118_400 };
 
 /// Here a *value* is what the column holds, in seconds: an instant, or a clock reading.
 pub(super) struct TimeSql<'a> {
     dialect: &'a dyn Dialect,
     time: &'a TimeColumn,
     pub column: String,
+    /// What is compared with literals: the column, or its text with a `T` made a space.
+    value: String,
+    /// The format of a column of text.
+    format: Option<ClockFormat>,
+    own_offset: Option<OwnOffset>,
 }
+
+/// SQL that holds from a value up to the next branch's.
+type Branch = (i64, String);
 
 impl<'a> TimeSql<'a> {
     pub fn new(dialect: &'a dyn Dialect, time: &'a TimeColumn) -> Self {
-        Self { dialect, time, column: column(dialect, &time.column) }
+        let column = column(dialect, &time.column);
+        let (value, format) = match &time.kind {
+            TimeKind::Text(format) => (column.clone(), Some(format.clone())),
+            TimeKind::Instant | TimeKind::Datetime if dialect.keeps_times_as_text() => {
+                (format!("replace({column}, 'T', ' ')"), Some(ClockFormat::sql()))
+            }
+            _ => (column.clone(), None),
+        };
+        let own_offset = format.as_ref().and_then(|format| OwnOffset::of(dialect, &column, format));
+        Self { dialect, time, column, value, format, own_offset }
     }
 
-    /// Bare comparisons with literals, so that indexes and partitions work.
+    /// The tests for a row of `span`. Among them are bare comparisons with literals, so that indexes work.
     pub fn within(&self, span: Span) -> Vec<Predicate> {
-        let bound = |sign, instant| Predicate::compare(&self.column, sign, &self.literal(self.first_value(instant)));
-        let mut tests = Vec::new();
-        if span.start > EARLIEST {
-            tests.push(bound(">=", span.start));
+        let (has_start, has_end) = (span.start > EARLIEST, span.end < LATEST);
+        let start = has_start.then(|| self.first_value(span.start));
+        let end = has_end.then(|| self.first_value(span.end));
+        let mut tests = match &self.own_offset {
+            None => self.between(&self.column, start, end),
+            Some(own_offset) => self.within_any_offset(own_offset, span, start, end),
+        };
+        if has_start {
             tests.extend(self.partitions(">", self.least_reading(span)));
         }
-        if span.end < LATEST {
-            tests.push(bound("<", span.end));
+        if has_end {
             tests.extend(self.partitions("<", self.greatest_reading(span)));
+        }
+        tests.extend(self.without_stand_ins(has_start));
+        tests
+    }
+
+    /// Leaves out what stands for no time: `0000-00-00`, and empty text. Other unreadable times stay, to be reported.
+    fn without_stand_ins(&self, has_start: bool) -> Vec<Predicate> {
+        if self.format.is_some() {
+            let year = self.dialect.substring(&self.column, 1, 4);
+            return Vec::from_iter((!has_start).then(|| Predicate::compare(&year, "NOT IN", "('0000', '')")));
+        }
+        let is_date = matches!(self.time.kind, TimeKind::Instant | TimeKind::Datetime | TimeKind::Date);
+        let Some(is_real) = self.dialect.is_real_date(&self.column).filter(|_| is_date) else { return Vec::new() };
+        // The bound lets an index pass over them.
+        let mut tests = self.between(&self.column, (!has_start).then_some(FIRST_REAL_DAY), None);
+        tests.push(is_real);
+        tests
+    }
+
+    fn between(&self, sql: &str, start: Option<i64>, end: Option<i64>) -> Vec<Predicate> {
+        let bound = |sign, value: Option<i64>| Some(Predicate::compare(sql, sign, &self.literal(value?)));
+        bound(">=", start).into_iter().chain(bound("<", end)).collect()
+    }
+
+    /// The bare comparisons take in whole days, so that they hold for any offset, and for a `T` as for a space.
+    fn within_any_offset(&self, own: &OwnOffset, span: Span, start: Option<i64>, end: Option<i64>) -> Vec<Predicate> {
+        let midnight = |second: i64| second - second.rem_euclid(DAY);
+        let wide_start = start.map(|start| midnight(start.min(span.start - MAX_OFFSET)) - 60);
+        let wide_end = end.map(|end| midnight(end.max(span.end + MAX_OFFSET)) + DAY);
+        let mut tests = self.between(&self.column, wide_start, wide_end);
+        if start.is_some() || end.is_some() {
+            let [first, last] = [span.start, span.end - 1].map(|instant| self.dialect.integer(instant));
+            let by_instant =
+                format!("CASE WHEN {} THEN {} BETWEEN {first} AND {last} END", own.is_present, own.seconds);
+            let by_value = Predicate::all(self.between(&self.value, start, end));
+            tests.push(Predicate::first_known(&by_instant, &by_value));
         }
         tests
     }
 
-    /// The column's value in seconds, for a row of `span`.
-    pub fn seconds(&self, span: Span) -> String {
-        let may_be_negative = span.start < WIDEST_OFFSETS;
-        let TimeKind::Text(format) = &self.time.kind else {
-            return self.dialect.seconds(&self.column, &self.time.kind, may_be_negative);
-        };
-        let mut pieces = Vec::new();
-        for (field, before) in format.fields.iter().zip(["", "-", "-", " ", ":", ":"]) {
-            pieces.extend((!before.is_empty()).then(|| self.dialect.text(before)));
-            pieces.push(self.dialect.substring(&self.column, field.position, field.width));
-        }
-        let unspelt = &"-01-01 00:00:00"[3 * (format.fields.len() - 1)..];
-        pieces.extend((!unspelt.is_empty()).then(|| self.dialect.text(unspelt)));
-        self.dialect.seconds(&self.dialect.concat(&pieces), &self.time.kind, may_be_negative)
+    /// Whether a row may have an offset of its own. The column's order is then that of time only to within a day.
+    pub fn takes_offsets(&self) -> bool {
+        self.own_offset.is_some()
     }
 
-    pub fn instant_of(&self, value: i64) -> i64 {
-        if self.time.kind.is_reading() { self.time.zone.instant(value) } else { value }
+    /// The time of a row of `span`, in seconds, which [`instant_of`](Self::instant_of) makes an instant.
+    pub fn seconds(&self, span: Span) -> String {
+        let value = self.value_seconds(span);
+        let Some(own) = &self.own_offset else { return value };
+        let zone = if self.time.kind.is_reading() { self.time.zone.clone() } else { Zone::default() };
+        let offset_from = |instant: i64| (zone.first_reading(instant), zone.offset_at(instant).to_string());
+        let changes = zone.segments(span.intersect(KNOWN_CHANGES)).skip(1).map(|segment| segment.start);
+        let offset =
+            self.case([span.start.max(KNOWN_CHANGES.start)].into_iter().chain(changes).map(offset_from).collect());
+        format!("CASE WHEN {} THEN {} ELSE {value} - ({offset}) END", own.is_present, own.seconds)
+    }
+
+    pub fn instant_of(&self, seconds: i64) -> i64 {
+        if self.time.kind.is_reading() && !self.takes_offsets() { self.time.zone.instant(seconds) } else { seconds }
+    }
+
+    fn value_seconds(&self, span: Span) -> String {
+        let may_be_negative = span.start < WIDEST_OFFSETS;
+        let clock = self.format.as_ref().map(|format| clock(self.dialect, &self.column, format));
+        self.dialect.seconds(clock.as_ref().unwrap_or(&self.column), &self.time.kind, may_be_negative)
     }
 
     /// The start of the bucket that holds a row of `span`.
     pub fn bucket(&self, buckets: &Grid, span: Span) -> String {
-        let (seconds, zone) = (self.seconds(span), &self.time.zone);
+        let by_value =
+            self.case(self.bucket_branches(buckets, span, &self.value_seconds(span), self.time.kind.is_reading()));
+        self.or_by_instant(by_value, |seconds| self.bucket_branches(buckets, span, seconds, false))
+    }
+
+    fn bucket_branches(&self, buckets: &Grid, span: Span, seconds: &str, is_reading: bool) -> Vec<Branch> {
+        let zone = &self.time.zone;
         // With a number that is never negative, one remainder is enough.
         let is_late = |step: i64| span.start > step + WIDEST_OFFSETS;
         let arithmetic = |piece, offset: i64| match piece {
             Piece::Constant(start) => self.dialect.integer(start),
             Piece::Floor { step, phase } => {
-                let past = format!("{} % {step}", minus(&seconds, (phase + offset).rem_euclid(step)));
+                let past = format!("{} % {step}", minus(seconds, (phase + offset).rem_euclid(step)));
                 let past = if is_late(step) { past } else { format!("({past} + {step}) % {step}") };
-                format!("{} - {past}", minus(&seconds, offset))
+                format!("{} - {past}", minus(seconds, offset))
             }
         };
         let mut branches = Vec::new();
         for (stretch, piece) in buckets.pieces(span) {
-            if !self.time.kind.is_reading() {
+            if !is_reading {
                 branches.push((stretch.start, arithmetic(piece, 0)));
                 continue;
             }
@@ -83,7 +160,7 @@ impl<'a> TimeSql<'a> {
                 branches.push((first.max(shown), arithmetic(piece, zone.offset_at(start))));
             }
         }
-        self.case(branches)
+        branches
     }
 
     /// The seconds of its bucket that are in `span`.
@@ -91,27 +168,26 @@ impl<'a> TimeSql<'a> {
         let Some(buckets) = buckets else { return span.seconds().to_string() };
         let mut lengths: Vec<Span> = buckets.buckets(span).map(|bucket| bucket.intersect(span)).collect();
         lengths.dedup_by_key(|bucket| bucket.seconds());
-        let branch = |bucket: &Span| (self.first_value(bucket.start), bucket.seconds().to_string());
-        let case = self.case(lengths.iter().map(branch).collect());
+        let by_instant = || lengths.iter().map(|bucket| (bucket.start, bucket.seconds().to_string()));
+        let by_value = self.case(by_instant().map(|(start, length)| (self.first_value(start), length)).collect());
+        let case = self.or_by_instant(by_value, |_| by_instant().collect());
         if case.starts_with("CASE") { format!("max({case})") } else { case }
     }
 
-    /// Each branch holds from its value up to the next one's.
-    fn case(&self, mut branches: Vec<(i64, String)>) -> String {
-        branches.iter_mut().for_each(|(from, _)| *from = self.storable(*from));
-        branches.dedup_by(|next, kept| (next.0 <= kept.0).then(|| std::mem::swap(next, kept)).is_some());
-        branches.dedup_by(|next, kept| next.1 == kept.1);
-        while branches.len() > 1 {
-            let case = |chunk: &[(i64, String)]| {
-                let when = |pair: &[(i64, String)]| {
-                    format!("WHEN {} < {} THEN {} ", self.column, self.literal(pair[1].0), pair[0].1)
-                };
-                let (whens, last) = (chunk.windows(2).map(when).collect::<String>(), &chunk[chunk.len() - 1].1);
-                (chunk[0].0, if whens.is_empty() { last.clone() } else { format!("CASE {whens}ELSE {last} END") })
-            };
-            branches = branches.chunks(MOST_BRANCHES).map(case).collect();
+    /// `by_value`, except for a row with an offset of its own. That takes the `branches` for the SQL of its instant.
+    fn or_by_instant(&self, by_value: String, branches: impl FnOnce(&str) -> Vec<Branch>) -> String {
+        let Some(own) = &self.own_offset else { return by_value };
+        let by_instant = case(branches(&own.seconds), &own.seconds, |instant| self.dialect.integer(instant));
+        if by_instant == by_value {
+            return by_value;
         }
-        branches.pop().map_or_else(|| "0".to_owned(), |(_, sql)| sql)
+        format!("CASE WHEN {} THEN {by_instant} ELSE {by_value} END", own.is_present)
+    }
+
+    /// Chooses by the column's value.
+    fn case(&self, mut branches: Vec<Branch>) -> String {
+        branches.iter_mut().for_each(|(from, _)| *from = self.storable(*from));
+        case(branches, &self.value, |value| self.literal(value))
     }
 
     /// The least value that stands for `instant` or later.
@@ -158,6 +234,27 @@ impl<'a> TimeSql<'a> {
             Some(Predicate::all([at_or_beyond].into_iter().chain(or_finer).collect()))
         })
     }
+}
+
+/// A statement that gives one row if the table has any in `span`.
+pub(crate) fn any_row_sql(dialect: &dyn Dialect, from: &str, time: &TimeColumn, span: Span) -> String {
+    let tests = Predicate::all(TimeSql::new(dialect, time).within(span));
+    format!("SELECT 1 FROM {from} WHERE {tests} LIMIT 1")
+}
+
+/// Chooses a branch by comparing `sql` with literals.
+fn case(mut branches: Vec<Branch>, sql: &str, literal: impl Fn(i64) -> String) -> String {
+    branches.dedup_by(|next, kept| (next.0 <= kept.0).then(|| std::mem::swap(next, kept)).is_some());
+    branches.dedup_by(|next, kept| next.1 == kept.1);
+    while branches.len() > 1 {
+        let case = |chunk: &[Branch]| {
+            let when = |pair: &[Branch]| format!("WHEN {sql} < {} THEN {} ", literal(pair[1].0), pair[0].1);
+            let (whens, last) = (chunk.windows(2).map(when).collect::<String>(), &chunk[chunk.len() - 1].1);
+            (chunk[0].0, if whens.is_empty() { last.clone() } else { format!("CASE {whens}ELSE {last} END") })
+        };
+        branches = branches.chunks(MAX_BRANCHES).map(case).collect();
+    }
+    branches.pop().map_or_else(|| "0".to_owned(), |(_, sql)| sql)
 }
 
 /// A name is quoted. One that is qualified, quoted or a call is SQL already.

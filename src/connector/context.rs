@@ -79,7 +79,7 @@ impl Context {
         let (tag, traceparent, caller) = (self.id.clone(), self.traceparent.clone(), self.caller.name.clone());
         let reporter = Reporter::default();
         self.usage().statements.push((source.name.clone(), reporter.clone()));
-        Statement { sql, tag, traceparent, caller, is_job: self.is_job, reporter }
+        Statement { sql, tag, traceparent, caller, is_job: self.is_job, is_raw: false, reporter }
     }
 
     /// Each statement so far, with the name of its source.

@@ -22,20 +22,22 @@ pub(crate) fn parse_json(body: &[u8], syntax: Syntax) -> Result<Value> {
     }
 }
 
-/// Valid JSON, with quotes around each number that a float would round. `None` if it has none.
+/// JSON or GraphQL, with quotes around each number that a float would round. `None` if it has none.
 ///
 /// A request takes text wherever it takes a number, and so the digits also outlast a job's stored record.
-fn long_numbers_quoted(json: &str) -> Option<String> {
-    static TEXT_OR_NUMBER: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r#""(?:[^"\\]|\\.)*"|-?[0-9][-+.0-9eE]*"#).expect("the pattern is valid"));
+pub(crate) fn long_numbers_quoted(json: &str) -> Option<String> {
+    static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
+        let text_name_or_comment = r#"(?s:""".*?""")|"(?:[^"\\]|\\.)*"|[A-Za-z_][A-Za-z_0-9]*|#.*"#;
+        Regex::new(&format!("{text_name_or_comment}|-?[0-9][-+.0-9eE]*")).expect("the pattern is valid")
+    });
     let mut runs = json.as_bytes().split(|byte| !byte.is_ascii_digit() && *byte != b'.');
     if runs.all(|run| run.len() <= f64::DIGITS as usize) {
         return None;
     }
-    let requoted = TEXT_OR_NUMBER.replace_all(json, |found: &Captures<'_>| {
+    let requoted = TOKEN.replace_all(json, |found: &Captures<'_>| {
         let token = &found[0];
         let has_fraction = token.contains(['.', 'e', 'E']);
-        let is_kept = token.starts_with('"')
+        let is_kept = !token.starts_with(|first: char| first == '-' || first.is_ascii_digit())
             || token.parse::<i64>().is_ok()
             || has_fraction && frame::Value::Decimal(token).as_exact_f64().is_some();
         if is_kept { token.to_owned() } else { format!("\"{token}\"") }
@@ -114,5 +116,24 @@ impl<'de> Visitor<'de> for UniqueVisitor {
             object.insert(key, entries.next_value::<Unique>()?.0);
         }
         Ok(object.into())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_numbers_that_a_float_would_round_are_quoted() {
+        for long in ["9223372036854775808", "100000000000000000000", "-0.10000000000000000001", "9007199254740993.0"] {
+            assert_eq!(long_numbers_quoted(&format!("[1, {long}]")), Some(format!(r#"[1, "{long}"]"#)));
+        }
+        for kept in [
+            "[-9223372036854775808, 0.30000000000000004, 1.500000000000000000e3]",
+            r#"{"a\" 99999999999999999999": "99999999999999999999"}"#,
+            r#"{ a99999999999999999999(b: """ " 99999999999999999999 """) } # 99999999999999999999"#,
+        ] {
+            assert_eq!(long_numbers_quoted(kept), None, "{kept}");
+        }
     }
 }

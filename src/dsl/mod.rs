@@ -14,7 +14,7 @@ use serde_json::Value;
 pub(crate) use cursor::Name;
 use cursor::{Cursor, Object};
 pub(crate) use filter::{Comparison, Filter, Test};
-pub(crate) use json::parse_json;
+pub(crate) use json::{long_numbers_quoted, parse_json};
 pub(crate) use pattern::Pattern;
 pub(crate) use purge::PurgeRequest;
 pub use query::QueryRequest;

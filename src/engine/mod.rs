@@ -46,13 +46,15 @@ pub(crate) struct Statement {
     pub caller: Arc<str>,
     /// Set for a job: its own time limit applies in place of the source's, and progress is worth extra calls.
     pub is_job: bool,
+    /// The SQL means just what it says. Otherwise a table that keeps old versions of a row shows only the last.
+    pub is_raw: bool,
     pub reporter: Reporter,
 }
 
 impl Statement {
     /// Asks only whether the server answers.
     fn probe() -> Self {
-        Self { sql: "SELECT 1".to_owned(), tag: "metricgate-probe".to_owned(), ..Self::default() }
+        Self { sql: "SELECT 1".to_owned(), tag: "metricgate-probe".to_owned(), is_raw: true, ..Self::default() }
     }
 }
 

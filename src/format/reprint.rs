@@ -96,7 +96,7 @@ impl Reprint {
         let mut tail = Answer::default();
         if let Some(totals) = totals {
             let mut row = Rows::default();
-            row.push(cells(&totals).iter().map(|cell| cell.value(ColumnType::Float)));
+            row.push(cells(&totals).iter().zip(totals.keys()).map(|(cell, name)| cell.value(sheet.kind_of(name))));
             tail.totals = Some((totals.keys().cloned().collect(), row.into_frame(totals.len())?));
         }
         let warning = |StoredWarning { code, message, start, end, metrics }| {
@@ -131,6 +131,7 @@ impl Cell<'_> {
             Self::Bare("null") => Value::Null,
             Self::Bare(word @ ("true" | "false")) => Value::Boolean(word == "true"),
             Self::Bare(digits) if let Ok(integer) = digits.parse() => Value::Integer(integer),
+            Self::Bare(digits) if kind == ColumnType::Decimal => Value::Decimal(digits),
             Self::Bare(other) => match other.parse() {
                 Ok(float) if zmij::Buffer::new().format(float) == other => Value::Float(float),
                 Ok(_) => Value::Decimal(other),

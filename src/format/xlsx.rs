@@ -38,6 +38,11 @@ impl Spreadsheet {
         Ok(Self { book, sheet, headings: headings.to_vec(), rows: 0, cells })
     }
 
+    /// The type of a column, or of a total.
+    pub fn kind_of(&self, name: &str) -> ColumnType {
+        self.headings.iter().find(|heading| heading.name == name).map_or(ColumnType::Float, |heading| heading.kind)
+    }
+
     pub fn check_height(rows: usize) -> Result<()> {
         if rows > MOST_ROWS { Err(too_many("rows", MOST_ROWS)) } else { Ok(()) }
     }
@@ -129,7 +134,10 @@ impl Cells {
                     sheet.write_number_with_format(row, column, integer as f64, &self.integer)
                 }
                 Value::Float(float) => sheet.write_number(row, column, float),
-                Value::Decimal(digits) if let Some(number) = exact(digits) => sheet.write_number(row, column, number),
+                Value::Decimal(digits) if let Some(number) = exact(digits) => match digits.contains(['.', 'e', 'E']) {
+                    true => sheet.write_number(row, column, number),
+                    false => sheet.write_number_with_format(row, column, number, &self.integer),
+                },
                 _ => sheet.write_string(row, column, self.fitted(&value.to_string())),
             }?;
         }

@@ -44,6 +44,22 @@ impl ClockFormat {
         FIELDS[*self.places().end()].2
     }
 
+    /// `2020-03-16 08:00:00`, as SQL writes a time.
+    pub fn sql() -> Self {
+        "%F %T".parse().expect("the format is valid")
+    }
+
+    /// Whether it begins as `2020-03-16 08:00:00` or `2020-03-16T08:00:00` does.
+    pub fn is_iso(&self) -> bool {
+        ["%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S"].iter().any(|iso| self.pattern.starts_with(iso))
+    }
+
+    /// Where a fraction or an offset would begin, if it spells a time of day in a way that these can follow.
+    pub fn offset_position(&self) -> Option<usize> {
+        let has_clock = self.pattern.contains("%H:%M") || self.pattern.contains("T%H%M");
+        self.fields.last().filter(|_| has_clock).map(|last| last.position + last.width)
+    }
+
     pub fn render(&self, reading: i64) -> String {
         civil(reading).strftime(&self.pattern).to_string()
     }
@@ -62,6 +78,10 @@ impl FromStr for ClockFormat {
             )
         };
         let pattern = text.replace("%F", "%Y-%m-%d").replace("%T", "%H:%M:%S").replace("%R", "%H:%M");
+        // A fraction and an offset are read wherever a row has them.
+        let before_offset = pattern.trim_end_matches("%:z").trim_end_matches("%z").trim_end();
+        let before_fraction = before_offset.trim_end_matches("%.f");
+        let pattern = if before_fraction.contains("%H:%M") { before_fraction.to_owned() } else { pattern };
         let (mut letters, mut position) = (pattern.chars(), 1);
         let (mut places, mut fields) = (Vec::new(), Vec::new());
         while let Some(letter) = letters.next() {

@@ -20,7 +20,7 @@ from pathlib import Path
 
 import clients
 
-from . import analysisql, answers, faults, first_view, indexes, together
+from . import analysisql, answers, exact, faults, first_view, indexes, together
 from .cases import cases
 from .engines import ENGINES, Engine, Server
 from .engines.base import ROOT
@@ -97,6 +97,12 @@ class Run:
         self.named_check(answers.a_misfit_is_an_error_that_names_it, engine)
         self.named_check(answers.a_watermark_finds_the_newest_row, engine, self.stride)
         self.named_check(first_view.init_writes_a_first_view, engine)
+        self.named_check(exact.no_digit_is_lost, engine)
+        self.named_check(exact.init_picks_exact_types, engine)
+        if engine.name == "mysql":
+            self.named_check(exact.a_zero_date_belongs_to_no_time, engine)
+        if engine.name == "clickhouse":
+            self.named_check(exact.old_versions_are_not_counted, engine)
 
     def on_server(self, server: Server) -> None:
         self.answers()

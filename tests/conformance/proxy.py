@@ -51,7 +51,7 @@ class Reply:
     body: Json
 
     def __str__(self) -> str:
-        return f"{self.status} {json.dumps(self.body, ensure_ascii=False)[:700]}"
+        return f"{self.status} {json.dumps(self.body, ensure_ascii=False, default=str)[:700]}"
 
     def rows(self) -> list[list[Any]]:
         """The rows of an answer that is whole."""
@@ -70,12 +70,15 @@ class Proxy:
     log: Path
 
     def post(self, request: Json, route: str = "query") -> Reply:
+        return self.post_text(json.dumps(request), route)
+
+    def post_text(self, request: str, route: str = "query", parse_float: Callable[[str], object] = float) -> Reply:
         try:
-            reply = HTTP.open(f"http://{HOST}:{self.port}/v1/{route}", json.dumps(request).encode())
+            reply = HTTP.open(f"http://{HOST}:{self.port}/v1/{route}", request.encode())
         except urllib.error.HTTPError as refusal:
             reply = refusal
         with reply:
-            return Reply(reply.status, reply.headers["X-Request-Id"], json.load(reply))
+            return Reply(reply.status, reply.headers["X-Request-Id"], json.load(reply, parse_float=parse_float))
 
     def is_healthy(self) -> bool:
         with contextlib.suppress(OSError), HTTP.open(f"http://{HOST}:{self.port}/healthz"):

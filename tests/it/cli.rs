@@ -112,8 +112,8 @@ fn check_connect_tries_each_metric_on_its_engine() {
     let ran = project.run(&["check", "--connect"]);
     assert!(ran.code != 0 && ran.err.contains("revenue") && ran.err.contains("no such column: amuont"), "{ran:?}");
 
-    let iso = Project::sales();
-    let ran = iso.sql("UPDATE sales SET at = replace(at, ' ', 'T')").run(&["check", "--connect"]);
+    let slashed = Project::sales();
+    let ran = slashed.sql("UPDATE sales SET at = replace(at, '-', '/')").run(&["check", "--connect"]);
     assert!(ran.code != 0 && ran.err.contains("is not what the view's `time` says"), "{ran:?}");
 
     let truncating = SALES_VIEW.replace("{ formula: revenue / orders }", "{}");

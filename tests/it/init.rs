@@ -127,3 +127,34 @@ fn only_connecting_finds_what_the_engine_refuses() {
         "{ran:?}"
     );
 }
+
+#[test]
+fn money_and_flags_get_their_types() {
+    let sql = "CREATE TABLE t (at TEXT, net DECIMAL(9, 2), paid BOOLEAN, is_gift INTEGER, clicks INTEGER);
+               INSERT INTO t VALUES ('2024-03-01 01:00:00', 0.1, TRUE, 1, 1), ('2024-03-01 02:00:00', 0.2, TRUE, 1, 0),
+                                    ('2024-03-01 03:00:00', 4.5, FALSE, 0, 1)";
+    let answer = answer(&initialised(sql, &["t"]), "t", &["net", "clicks"], &["paid", "is_gift"]);
+    assert_eq!(rows_of(&answer), json!([[false, false, 4.5, 1], [true, true, 0.3, 1]]));
+    assert_eq!(answer["columns"][2]["type"], "decimal");
+}
+
+#[test]
+fn only_a_table_with_many_gaps_is_sparse() {
+    const SUNDAYS: &str = "strftime('%w', at) = '0'";
+    // At one row a minute, the table is too long for any sample.
+    for (minutes, closed, is_sparse) in [
+        (360, SUNDAYS, true),
+        (1, SUNDAYS, true),
+        (360, "date(at) IN ('2024-03-05', '2024-04-20')", false),
+        (360, "date(at) BETWEEN '2024-03-05' AND '2024-03-20'", false),
+        (1, "date(at) = '2024-04-05'", false),
+    ] {
+        let sql = format!(
+            "CREATE TABLE t AS WITH RECURSIVE times (at) AS (
+               SELECT '2024-03-01 00:00:00' UNION ALL SELECT datetime(at, '{minutes} minutes') FROM times WHERE at < '2024-06'
+             ) SELECT unixepoch(at) AS ts FROM times WHERE NOT {closed};
+             CREATE INDEX by_time ON t (ts)"
+        );
+        assert_eq!(view(&initialised(&sql, &["t"]), "t").contains("sparse: true"), is_sparse, "{minutes}, {closed}");
+    }
+}

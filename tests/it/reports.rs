@@ -14,7 +14,7 @@ fn request() -> Value {
 }
 
 /// Of a workbook, its first sheet: the file itself has the time when it was made.
-fn content(format: &str, bytes: &[u8]) -> String {
+pub fn content(format: &str, bytes: &[u8]) -> String {
     let mut text = String::new();
     match format {
         "xlsx" => zip::ZipArchive::new(Cursor::new(bytes))

@@ -1,8 +1,8 @@
 //! ClickHouse.
 
 use super::{
-    BEFORE_OFFSET, Dialect, OVERFLOW, Pattern, Result, Scalar, Template, TimeKind, clock, compiled_in, day, enclosed,
-    has_wrapped, when_boolean_word,
+    BEFORE_OFFSET, Dialect, OVERFLOW, Pattern, Predicate, Result, Scalar, Template, TimeKind, clock, compiled_in, day,
+    enclosed, has_wrapped, when_boolean_word,
 };
 use crate::calculator::regex::{Flavour, spelt};
 
@@ -110,7 +110,11 @@ impl Dialect for ClickHouse {
         format!("toInt64(parseDateTime64BestEffortOrNull(concat({clock}, {offset}), 0, 'UTC'))")
     }
 
-    fn real_day(&self, _column: &str) -> Option<String> {
+    fn keeps_times_as_text(&self) -> bool {
+        false
+    }
+
+    fn is_real_date(&self, _column: &str) -> Option<Predicate> {
         None
     }
 

@@ -1,7 +1,7 @@
 //! Hive.
 
 use super::{
-    BEFORE_OFFSET, Dialect, Pattern, Result, Scalar, Template, TimeKind, clock, compiled_in, day, enclosed,
+    BEFORE_OFFSET, Dialect, Pattern, Predicate, Result, Scalar, Template, TimeKind, clock, compiled_in, day, enclosed,
     has_wrapped, when_boolean_word,
 };
 use crate::calculator::regex::{Flavour, spelt};
@@ -109,7 +109,11 @@ impl Dialect for Hive {
         format!("unix_timestamp(concat({clock}, rpad({offset}, 5, '0')), 'yyyy-MM-dd HH:mm:ssZ')")
     }
 
-    fn real_day(&self, _column: &str) -> Option<String> {
+    fn keeps_times_as_text(&self) -> bool {
+        false
+    }
+
+    fn is_real_date(&self, _column: &str) -> Option<Predicate> {
         None
     }
 

@@ -6,6 +6,7 @@ mod mysql;
 mod sqlite;
 mod trino;
 
+use super::predicate::Predicate;
 use crate::config::EngineKind;
 use crate::dsl::Pattern;
 use crate::error::Result;
@@ -76,8 +77,11 @@ pub(crate) trait Dialect: Sync {
     /// fraction, and then `Z`, `UTC`, `+08`, `+0800` or `+08:00`.
     fn seconds_with_offset(&self, clock: &str, rest: &str) -> String;
 
-    /// Where a column of dates or times can hold what is no day, such as `0000-00-00`: a value that is null for those.
-    fn real_day(&self, column: &str) -> Option<String>;
+    /// Whether it has no type for times, so that an `instant` or a `datetime` is text like `2020-03-16 08:00:00`.
+    fn keeps_times_as_text(&self) -> bool;
+
+    /// Where a column of dates or times can hold zero dates, such as `0000-00-00` and `2020-03-00`: a test for the rest.
+    fn is_real_date(&self, column: &str) -> Option<Predicate>;
 
     /// A literal that can share a `CASE` with any other 64-bit integer.
     fn integer(&self, integer: i64) -> String;

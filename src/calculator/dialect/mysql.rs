@@ -1,7 +1,8 @@
 //! MySQL.
 
 use super::{
-    Dialect, Pattern, Result, Scalar, Template, TimeKind, clock, compiled_in, day, enclosed, when_boolean_word,
+    Dialect, Pattern, Predicate, Result, Scalar, Template, TimeKind, clock, compiled_in, day, enclosed,
+    when_boolean_word,
 };
 use crate::calculator::regex::{Flavour, spelt};
 use crate::frame::DataType;
@@ -120,8 +121,14 @@ impl Dialect for MySql {
         format!("({} - coalesce({offset}, 0))", self.seconds(clock, &TimeKind::Datetime, true))
     }
 
-    fn real_day(&self, column: &str) -> Option<String> {
-        Some(format!("TO_DAYS({column})"))
+    fn keeps_times_as_text(&self) -> bool {
+        false
+    }
+
+    /// The second test is rarely reached. It keeps the values of a column that holds no dates at all.
+    fn is_real_date(&self, column: &str) -> Option<Predicate> {
+        let is_day = Predicate::compare(&format!("TO_DAYS({column})"), "IS NOT", "NULL");
+        Some(Predicate::any(vec![is_day, Predicate::compare(column, "NOT LIKE", "'%-00%'")]))
     }
 
     fn integer(&self, integer: i64) -> String {

@@ -1,7 +1,8 @@
 //! SQLite.
 
 use super::{
-    Dialect, Pattern, Result, Scalar, Template, TimeKind, clock, compiled_in, day, enclosed, when_boolean_word,
+    Dialect, Pattern, Predicate, Result, Scalar, Template, TimeKind, clock, compiled_in, day, enclosed,
+    when_boolean_word,
 };
 use crate::calculator::predicate::number;
 
@@ -87,9 +88,7 @@ impl Dialect for Sqlite {
         match kind {
             TimeKind::EpochSeconds => format!("CAST({sql} AS INTEGER)"),
             TimeKind::EpochMillis => format!("((CAST({sql} AS INTEGER) - ({sql} % 1000 + 1000) % 1000) / 1000)"),
-            // Text with a T compares wrongly with the literals, so it is made unreadable, which is an error.
-            TimeKind::Instant | TimeKind::Datetime => format!("unixepoch(replace(substr({sql}, 1, 19), 'T', '?'))"),
-            TimeKind::Date | TimeKind::Text(_) => format!("unixepoch({sql})"),
+            _ => format!("unixepoch({sql})"),
         }
     }
 
@@ -100,7 +99,11 @@ impl Dialect for Sqlite {
         format!("unixepoch({clock} || substr({digits}, 1, 3) || ':' || substr({digits}, 4, 2))")
     }
 
-    fn real_day(&self, _column: &str) -> Option<String> {
+    fn keeps_times_as_text(&self) -> bool {
+        true
+    }
+
+    fn is_real_date(&self, _column: &str) -> Option<Predicate> {
         None
     }
 

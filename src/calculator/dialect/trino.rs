@@ -1,6 +1,8 @@
 //! Trino and PrestoDB.
 
-use super::{BEFORE_OFFSET, Dialect, Pattern, Result, Scalar, Template, TimeKind, clock, compiled_in, day, enclosed};
+use super::{
+    BEFORE_OFFSET, Dialect, Pattern, Predicate, Result, Scalar, Template, TimeKind, clock, compiled_in, day, enclosed,
+};
 use crate::calculator::regex::{Flavour, spelt};
 
 /// PrestoDB too: the conformance suite shows that both read all of this alike.
@@ -101,7 +103,11 @@ impl Dialect for Trino {
         format!("CAST(to_unixtime(from_iso8601_timestamp(concat(replace({clock}, ' ', 'T'), {offset}))) AS bigint)")
     }
 
-    fn real_day(&self, _column: &str) -> Option<String> {
+    fn keeps_times_as_text(&self) -> bool {
+        false
+    }
+
+    fn is_real_date(&self, _column: &str) -> Option<Predicate> {
         None
     }
 

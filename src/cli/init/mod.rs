@@ -1,10 +1,12 @@
 //! `metricgate init`: reads tables (`table`), guesses their time (`time`) and what their other columns are for
 //! (`role`), and writes views (`view`).
 
+mod gaps;
 mod role;
 mod spelling;
 mod table;
 mod time;
+mod versions;
 mod view;
 
 use std::path::{Path, PathBuf};

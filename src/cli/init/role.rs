@@ -8,8 +8,9 @@ use crate::view::is_reserved;
 const SECRETS: &str = "password passwd pwd secret token salt";
 /// These count only as a name's last word, as in `status_count`.
 const AMOUNTS: &str = "count cnt num total sum bytes amount qty quantity";
-const CODES: &str = "id uid key code status state type kind flag is has level version port zip no number category \
+const CODES: &str = "id uid key hash code status state type kind flag is has level version port zip no number category \
                      class rank year quarter month week weekday day hour minute";
+const FLAGS: &str = "is has was can flag";
 const AVERAGES: &str = "avg mean average median p50 p75 p90 p95 p99 rate ratio pct percent share";
 const LEVELS: &str = "price temp temperature latency duration speed delay score age lat lon lng latitude longitude";
 const UNIQUES: &str = "uv dau mau uniq unique distinct users visitors";
@@ -48,20 +49,55 @@ impl Role {
             _ if is_reserved(&column.name) || column.name.contains(char::is_control) => {
                 left_out("a view cannot use this name")
             }
+            _ if column.marks_versions => left_out("it tells a row's old versions from its last"),
             Class::Other => Self::LeftOut(format!("its type is {:?}", column.declared)),
             Class::Instant | Class::Datetime | Class::Date => left_out("another time"),
             _ if names_a_row => left_out("it names one row"),
             Class::Text if column.is_called(SECRETS) => left_out("it may be a secret"),
             Class::Text if any_text(|text| text.contains('\u{fffd}')) => left_out("it holds bytes, not text"),
             Class::Text if any_text(|text| text.len() > LONGEST_LABEL) => left_out("it holds long text"),
-            Class::Text | Class::Boolean => Self::Dimension { kind: DataType::String, guess: None },
-            Class::Integer if column.is_in_primary_key || column.is_partition => {
-                Self::Dimension { kind: DataType::Integer, guess: None }
+            Class::Text => Self::Dimension { kind: DataType::String, guess: None },
+            Class::Boolean => Self::Dimension { kind: DataType::Boolean, guess: None },
+            Class::Integer if !is_amount && is_flag(column) => {
+                Self::Dimension { kind: DataType::Boolean, guess: Some("0 is false, and any other number true") }
             }
-            Class::Integer if column.is_called(CODES) && !is_amount || column.declared == "tinyint(1)" => {
-                Self::Dimension { kind: DataType::Integer, guess: Some("a code, not an amount") }
+            Class::Integer | Class::Decimal if column.is_in_primary_key || column.is_partition => {
+                Self::Dimension { kind: column.class.number_type(), guess: None }
             }
-            Class::Integer | Class::Float => Self::Metric(Metric::of(table, column, is_amount)),
+            Class::Integer | Class::Decimal if !is_amount && is_code(column) => {
+                Self::Dimension { kind: column.class.number_type(), guess: Some("a code, not an amount") }
+            }
+            Class::Integer | Class::Float | Class::Decimal => Self::Metric(Metric::of(table, column, is_amount)),
+        }
+    }
+}
+
+/// Whether a column of integers stands for true and false. One such as `clicks` or `status` may hold more later.
+fn is_flag(column: &Column) -> bool {
+    let has_only_bits = column.values().all(|value| value.as_boolean().is_some());
+    let has_both = [0, 1].iter().all(|&bit| column.values().any(|value| value == Value::Integer(bit)));
+    let is_boolean_type = column.declared == "tinyint(1)" || column.declared.contains("UInt8") && has_both;
+    let is_plural = column.name.ends_with('s');
+    has_only_bits && (column.is_called(FLAGS) || is_boolean_type && !is_plural && !column.is_called(CODES))
+}
+
+fn is_code(column: &Column) -> bool {
+    // No amount that is kept in 64 bits needs the last of them.
+    let has_huge_values =
+        !column.is_wide() && column.sample.is_decimal() && column.values().any(|it| it.as_i64().is_none());
+    match column.class {
+        Class::Integer => column.is_called(CODES) || column.declared == "tinyint(1)" || has_huge_values,
+        // Only the last word counts, since `year_revenue` is an amount.
+        _ => column.words().last().is_some_and(|last| ["id", "code", "version"].contains(&last.as_str())),
+    }
+}
+
+impl Class {
+    fn number_type(self) -> DataType {
+        match self {
+            Self::Integer => DataType::Integer,
+            Self::Decimal => DataType::Decimal,
+            _ => DataType::Float,
         }
     }
 }
@@ -74,10 +110,14 @@ impl Metric {
 
     fn of(table: &Table, column: &Column, is_amount: bool) -> Self {
         let (name, sql, description) = (column.name.clone(), table.quoted(column), column.comment.clone());
-        let kind = if column.class == Class::Integer { DataType::Integer } else { DataType::Float };
+        let kind = if column.is_wide() { DataType::Decimal } else { column.class.number_type() };
+        // Trino's sum of this type would have only seven digits.
+        let is_short = column.declared == "real" && matches!(table.engine, EngineKind::Trino | EngineKind::Presto);
         let merged = |function: &'static str, guess| {
             let (name, description) = (name.clone(), description.clone());
-            Self { name, kind, merge: Some(function), sql: format!("{function}({sql})"), guess, description }
+            let sql =
+                if is_short && function == "sum" { format!("sum({sql} * 1e0)") } else { format!("{function}({sql})") };
+            Self { name, kind, merge: Some(function), sql, guess, description }
         };
         let averaged = |name, guess| {
             // The others round the average of integers or of decimals.

@@ -19,8 +19,10 @@ pub(super) struct Spelling {
     pub column: String,
     pub kind: &'static str,
     pub format: Option<String>,
-    /// The zone that its text names.
+    /// The zone that its first text names.
     pub zone: Option<Zone>,
+    /// Each text ends in an offset, and is read by it.
+    pub has_offsets: bool,
     pub resolution: Unit,
     /// For each row of the sample, an instant or a clock reading.
     pub seconds: Vec<Option<i64>>,
@@ -36,14 +38,14 @@ impl Spelling {
                 _ => None,
             };
             let seconds = column.sample.iter().map(second).collect();
-            Some(Self { column: name.clone(), kind, format: None, zone: None, resolution, seconds })
+            Some(Self { column: name.clone(), kind, format: None, zone: None, has_offsets: false, resolution, seconds })
         };
         match column.class {
             Class::Instant => typed("instant", Unit::Second),
             Class::Datetime => typed("datetime", Unit::Second),
             Class::Date => typed("date", Unit::Day),
             Class::Text => Self::of_text(table, column, name),
-            Class::Integer | Class::Float if is_named_as_time(column) => {
+            Class::Integer | Class::Float | Class::Decimal if is_named_as_time(column) => {
                 // These compare no number with text.
                 let is_strict = matches!(table.engine, EngineKind::Trino | EngineKind::Presto);
                 let text =
@@ -55,24 +57,37 @@ impl Spelling {
     }
 
     pub fn is_reading(&self) -> bool {
-        matches!(self.kind, "datetime" | "date" | "string")
+        matches!(self.kind, "datetime" | "date" | "string") && !self.has_offsets
     }
 
     fn of_text(table: &Table, column: &Column, sql: String) -> Option<Self> {
-        let first = column.values().next()?.to_string();
-        let (format, offset, _) = shape(&first)?;
-        let reading = |value: Value<'_>| match value {
-            Value::Null | Value::Text("") => Some(None),
-            _ => shape(&value.to_string()).filter(|it| it.0 == format && it.1 == offset).map(|it| Some(it.2)),
-        };
-        let seconds = column.sample.iter().map(reading).collect::<Option<_>>()?;
-        if first.bytes().all(|byte| byte.is_ascii_digit()) && !is_named_as_time(column) {
+        let is_no_time = |text: &String| text.is_empty() || text.starts_with("0000-00-00");
+        let texts: Vec<Option<String>> =
+            column.sample.iter().map(|value| Some(value.to_string()).filter(|text| !is_no_time(text))).collect();
+        let first_text = texts.iter().flatten().next()?;
+        if first_text.bytes().all(|byte| byte.is_ascii_digit()) && !is_named_as_time(column) {
             return None;
         }
-        let (resolution, zone) = (format.parse::<ClockFormat>().ok()?.resolution(), offset.parse().ok());
-        let is_sqlites = table.engine == EngineKind::Sqlite && format == "%Y-%m-%d %H:%M:%S" && zone.is_none();
-        let (kind, format) = if is_sqlites { ("datetime", None) } else { ("string", Some(format)) };
-        Some(Self { column: sql, kind, format, zone, resolution, seconds })
+        let first = Shape::of(first_text)?;
+        let clock_format = first.format.parse::<ClockFormat>().ok()?;
+        let takes_offsets = clock_format.offset_position().is_some();
+        let is_alike = |other: &Shape| match other.offset {
+            Some(_) if takes_offsets => other.format.replace('T', " ") == first.format.replace('T', " "),
+            _ => other.format == first.format && (takes_offsets || other.offset == first.offset),
+        };
+        let shape = |text: &Option<String>| match text {
+            Some(text) => Shape::of(text).filter(is_alike).map(Some),
+            None => Some(None),
+        };
+        let shapes: Vec<Option<Shape>> = texts.iter().map(shape).collect::<Option<_>>()?;
+        let all_have_offsets = shapes.iter().flatten().all(|shape| shape.offset.is_some());
+        let has_offsets = takes_offsets && all_have_offsets;
+        let second = |shape: &Shape| shape.reading - shape.offset.filter(|_| has_offsets).unwrap_or(0);
+        let seconds = shapes.iter().map(|shape| shape.as_ref().map(second)).collect();
+        let zone = first.offset.filter(|_| all_have_offsets).and_then(zone_at);
+        let is_sqlites = table.engine == EngineKind::Sqlite && clock_format == ClockFormat::sql() && zone.is_none();
+        let (kind, format) = if is_sqlites { ("datetime", None) } else { ("string", Some(first.format)) };
+        Some(Self { column: sql, kind, format, zone, has_offsets, resolution: clock_format.resolution(), seconds })
     }
 
     fn of_epoch(table: &Table, column: &Column, name: String) -> Option<Self> {
@@ -86,7 +101,15 @@ impl Spelling {
         let (per_second, seconds) = [1.0, 1e3, 1e6, 1e9].into_iter().find_map(in_units)?;
         let kind = if per_second == 1.0 { "epoch_seconds" } else { "epoch_millis" };
         let sql = if per_second <= 1e3 { name } else { format!("({} / {})", table.quoted(column), per_second / 1e3) };
-        Some(Self { column: sql, kind, format: None, zone: None, resolution: Unit::Second, seconds })
+        Some(Self {
+            column: sql,
+            kind,
+            format: None,
+            zone: None,
+            has_offsets: false,
+            resolution: Unit::Second,
+            seconds,
+        })
     }
 }
 
@@ -99,24 +122,46 @@ fn is_named_as_time(column: &Column) -> bool {
             .any(|part| name.contains(part))
 }
 
-/// A written time's strftime format, the zone that it names, and its reading.
-///
-/// A fraction and a zone are no part of the format: text that goes on after a literal still sorts after it.
-fn shape(text: &str) -> Option<(String, String, i64)> {
-    static SHAPE: LazyLock<Regex> = LazyLock::new(|| {
-        let time = "(?:([日T /_-]{0,2})(##)(?:([:时時]?)(##)(?:([:分]?)(##)(?:[.]#+)?)?)?)?";
-        let pattern = format!("^()(####)([-/.年]?)(##)(?:([-/.月]?)(##){time})?([月日时時分秒]?) ?(Z|UTC|[-+]##:##)?$");
-        Regex::new(&pattern.replace('#', "[0-9]")).expect("the pattern is valid")
-    });
-    let parts = SHAPE.captures(text)?;
-    let (mut format, mut numbers) = (String::new(), [0, 1, 1, 0, 0, 0]);
-    for (place, code) in ["%Y", "%m", "%d", "%H", "%M", "%S"].into_iter().enumerate() {
-        let Some(digits) = parts.get(2 * place + 2) else { break };
-        format.extend([&parts[2 * place + 1], code]);
-        numbers[place] = digits.as_str().parse::<i16>().ok()?;
+/// The zone that is always this many seconds ahead of UTC.
+pub(super) fn zone_at(offset: i64) -> Option<Zone> {
+    let (sign, minutes) = (if offset < 0 { '-' } else { '+' }, offset.abs() / 60);
+    if offset == 0 {
+        Some(Zone::default())
+    } else {
+        format!("{sign}{:02}:{:02}", minutes / 60, minutes % 60).parse().ok()
     }
-    let [month, day, hour, minute, second] = std::array::from_fn(|place| numbers[place + 1] as i8);
-    let civil = DateTime::new(numbers[0], month, day, hour, minute, second, 0).ok();
-    let reading = reading_of(civil.filter(|civil| (1900..2200).contains(&civil.year()))?);
-    Some((format + &parts[13], parts.get(14).map_or("", |zone| zone.as_str()).to_owned(), reading))
+}
+
+/// One written time.
+struct Shape {
+    /// A fraction and an offset are no part of it: text that goes on after a literal still sorts after it.
+    format: String,
+    /// In seconds ahead of UTC.
+    offset: Option<i64>,
+    reading: i64,
+}
+
+impl Shape {
+    fn of(text: &str) -> Option<Self> {
+        static SHAPE: LazyLock<Regex> = LazyLock::new(|| {
+            let time = "(?:([日T /_-]{0,2})(##)(?:([:时時]?)(##)(?:([:分]?)(##)(?:[.]#+)?)?)?)?";
+            let offset = "(?<offset>[Zz]|UTC|(?<sign>[-+])(?<hours>##)(?::?(?<minutes>##))?)?";
+            let pattern = format!("^()(####)([-/.年]?)(##)(?:([-/.月]?)(##){time})?([月日时時分秒]?) ?{offset}$");
+            Regex::new(&pattern.replace('#', "[0-9]")).expect("the pattern is valid")
+        });
+        let parts = SHAPE.captures(text)?;
+        let (mut format, mut numbers) = (String::new(), [0, 1, 1, 0, 0, 0]);
+        for (place, code) in ["%Y", "%m", "%d", "%H", "%M", "%S"].into_iter().enumerate() {
+            let Some(digits) = parts.get(2 * place + 2) else { break };
+            format.extend([&parts[2 * place + 1], code]);
+            numbers[place] = digits.as_str().parse::<i16>().ok()?;
+        }
+        let [month, day, hour, minute, second] = std::array::from_fn(|place| numbers[place + 1] as i8);
+        let civil = DateTime::new(numbers[0], month, day, hour, minute, second, 0).ok();
+        let reading = reading_of(civil.filter(|civil| (1900..2200).contains(&civil.year()))?);
+        let number = |name| parts.name(name).and_then(|digits| digits.as_str().parse::<i64>().ok()).unwrap_or(0);
+        let sign = if parts.name("sign").is_some_and(|sign| sign.as_str() == "-") { -1 } else { 1 };
+        let offset = parts.name("offset").map(|_| sign * (number("hours") * 3_600 + number("minutes") * 60));
+        Some(Self { format: format + &parts[13], offset, reading })
+    }
 }

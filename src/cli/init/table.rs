@@ -4,15 +4,19 @@ use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
 
+use super::spelling::Spelling;
+use super::versions;
 use crate::calculator::dialect_of;
 use crate::config::EngineKind;
 use crate::connector::Context;
-use crate::engine::{Batch, Source};
+use crate::engine::{Batch, Source, Statement};
 use crate::error::{Error, Result};
 use crate::frame::{self, Value};
 
 /// A bare `LIMIT` ends the read early on every engine, and needs no job on Hive.
 pub(super) const SAMPLE_ROWS: usize = 1_000;
+/// How many rows are read of the time column alone, where the first sample is too short.
+pub(super) const LONG_SAMPLE_ROWS: usize = 100_000;
 
 pub(super) struct Table {
     /// Without its database.
@@ -32,6 +36,8 @@ pub(super) struct Column {
     pub comment: String,
     pub is_in_primary_key: bool,
     pub is_partition: bool,
+    /// The engine goes by it to drop a row's old versions.
+    pub marks_versions: bool,
     pub sample: frame::Column,
 }
 
@@ -42,6 +48,7 @@ pub(super) enum Class {
     Date,
     Integer,
     Float,
+    Decimal,
     Boolean,
     Text,
     #[default]
@@ -65,6 +72,10 @@ impl Table {
         if table.columns.is_empty() {
             return Err(Error::invalid("there is no such table"));
         }
+        if engine == EngineKind::Clickhouse {
+            let marks = versions::columns(source, parts.iter().rev().nth(1).copied(), &table.name).await?;
+            table.columns.iter_mut().for_each(|column| column.marks_versions = marks.contains(&column.name));
+        }
         let is_read = |column: &Column| column.class != Class::Other || engine == EngineKind::Sqlite;
         let read: Vec<Column> = table.columns.iter().filter(|column| is_read(column)).cloned().collect();
         if !read.is_empty() {
@@ -75,7 +86,7 @@ impl Table {
     }
 
     /// These columns, with their values in the first rows.
-    pub async fn sampled(&self, source: &Arc<Source>, mut columns: Vec<Column>, rows: usize) -> Result<Vec<Column>> {
+    async fn sampled(&self, source: &Arc<Source>, mut columns: Vec<Column>, rows: usize) -> Result<Vec<Column>> {
         // Bytes that are not text would fail the whole statement.
         let readable = |column: &Column| match (self.engine, column.class, self.quoted(column)) {
             (EngineKind::Sqlite, _, name) => format!("CASE typeof({name}) WHEN 'blob' THEN '\u{fffd}' ELSE {name} END"),
@@ -93,13 +104,20 @@ impl Table {
         Ok(columns)
     }
 
+    /// The times in the first [`LONG_SAMPLE_ROWS`] rows of a column. None, if they are not all spelt alike.
+    pub async fn long_sample_of_times(&self, source: &Arc<Source>, column: &Column) -> Result<Vec<Option<i64>>> {
+        let longer = self.sampled(source, vec![column.clone()], LONG_SAMPLE_ROWS).await?;
+        Ok(Spelling::of(self, &longer[0]).map(|spelling| spelling.seconds).unwrap_or_default())
+    }
+
     pub fn quoted(&self, column: &Column) -> String {
         dialect_of(self.engine).name(&column.name)
     }
 }
 
-async fn fetch(source: &Arc<Source>, sql: String) -> Result<Batch> {
-    source.fetch(Context::of_operator().statement(source, sql)).await
+/// A sample is as good with a row's old versions, and cheaper.
+pub(super) async fn fetch(source: &Arc<Source>, sql: String) -> Result<Batch> {
+    source.fetch(Statement { is_raw: true, ..Context::of_operator().statement(source, sql) }).await
 }
 
 fn described(batch: &Batch, engine: EngineKind) -> Vec<Column> {
@@ -126,7 +144,7 @@ fn described(batch: &Batch, engine: EngineKind) -> Vec<Column> {
             comment: comment.trim().to_owned(),
             is_in_primary_key: named("key").is_some_and(|key| key == "PRI") || named("pk").is_some_and(|it| it != "0"),
             is_partition: named("extra").is_some_and(|extra| extra == "partition key"),
-            sample: frame::Column::default(),
+            ..Column::default()
         });
     }
     columns
@@ -147,7 +165,9 @@ impl Class {
             ("date", _) => Self::Date,
             ("int" | "uint" | "integer" | "tinyint" | "smallint" | "mediumint" | "bigint" | "year", _) => Self::Integer,
             ("decimal" | "numeric", _) if rest.replace(' ', "").contains(",0)") => Self::Integer,
-            ("decimal" | "numeric" | "float" | "double" | "real", _) => Self::Float,
+            ("decimal" | "numeric" | "money", _) => Self::Decimal,
+            ("float" | "double" | "real", _) => Self::Float,
+            ("bit", _) if rest == "(1)" => Self::Boolean,
             ("bool" | "boolean", _) => Self::Boolean,
             ("string" | "fixedstring" | "char" | "varchar" | "enum" | "set" | "uuid" | "ipv" | "ipaddress", _) => {
                 Self::Text
@@ -161,6 +181,14 @@ impl Class {
 impl Column {
     pub fn values(&self) -> impl Iterator<Item = Value<'_>> {
         self.sample.iter().filter(|value| !matches!(value, Value::Null | Value::Text("")))
+    }
+
+    /// Whether its type is for integers that pass 64 bits.
+    pub fn is_wide(&self) -> bool {
+        static WIDE: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"(?i)int(128|256)|(decimal|numeric)\((19|[2-9][0-9]),").expect("the pattern is valid")
+        });
+        WIDE.is_match(&self.declared)
     }
 
     /// The words of its name: `maxSpeed_5m` has max, speed and 5m.
@@ -180,7 +208,11 @@ impl Column {
         let all = |holds: fn(Value<'_>) -> bool| self.values().all(holds);
         match self.class {
             declared if self.values().next().is_none() => declared,
-            Class::Boolean | Class::Float if all(|value| value.as_f64().is_some()) => self.class,
+            Class::Float | Class::Decimal if all(|value| value.as_f64().is_some()) => self.class,
+            // The sample has mixed values as text.
+            Class::Boolean if all(|value| value.as_boolean().is_some() || matches!(value, Value::Text("t" | "f"))) => {
+                Class::Boolean
+            }
             Class::Text => Class::Text,
             // A column of mixed values is read as text.
             _ if all(|value| value.to_string().parse::<i64>().is_ok()) => Class::Integer,

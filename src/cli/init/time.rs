@@ -3,14 +3,14 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::spelling::Spelling;
+use super::spelling::{Spelling, zone_at};
 use super::table::{Class, Column, SAMPLE_ROWS, Table};
 use crate::engine::Source;
 use crate::error::{Error, Result};
 use crate::time::{ClockFormat, DAY, Granularity, Grid, Unit, WeekStart, Zone};
+use crate::view::{TimeColumn, TimeKind};
 
-/// A table that is sorted by time may begin with many rows of one time. Then this many are read, of that column.
-const LONG_SAMPLE_ROWS: usize = 100_000;
+/// A table that is sorted by time may begin with many rows of one time. With fewer than this, more rows are read.
 const ENOUGH_TIMES: usize = 10;
 /// With fewer, times that are a week or a month apart may be chance.
 const FEW_TIMES: usize = 3;
@@ -58,8 +58,7 @@ impl Time {
         let column = &table.columns[place];
         let mut times: BTreeSet<i64> = spelling.seconds.iter().flatten().copied().collect();
         if times.len() < ENOUGH_TIMES && column.sample.len() == SAMPLE_ROWS {
-            let longer = table.sampled(source, vec![column.clone()], LONG_SAMPLE_ROWS).await?;
-            times.extend(Spelling::of(table, &longer[0]).into_iter().flat_map(|it| it.seconds).flatten());
+            times.extend(table.long_sample_of_times(source, column).await?.into_iter().flatten());
         }
         let coarsest = |zone: &Zone| granularity(&times, zone, spelling.resolution);
         let (zone, granularity) = if spelling.is_reading() {
@@ -67,6 +66,7 @@ impl Time {
         } else {
             // ClickHouse's types may name one.
             let declared = column.declared.split('\'').nth(1).and_then(|name| name.parse().ok());
+            let declared = declared.or(spelling.zone.clone());
             let likely = given.cloned().or(declared.clone()).unwrap_or_default();
             let zones = [Some(likely), declared, zone_of_midnights(&times)].into_iter().flatten();
             let best = zones.min_by_key(|zone| -coarsest(zone).seconds()).unwrap_or_default();
@@ -75,6 +75,23 @@ impl Time {
         let mut time = Self { place, spelling, others, zone, granularity, seen: times.len(), partitions: Vec::new() };
         time.match_partitions(table);
         Ok(time)
+    }
+
+    /// The column as its view will have it.
+    pub fn column(&self, table: &Table, zone: &Zone) -> TimeColumn {
+        let format = self.spelling.format.as_ref().and_then(|format| format.parse().ok());
+        let kind = match (self.spelling.kind, format) {
+            (_, Some(format)) => TimeKind::Text(format),
+            ("instant", _) => TimeKind::Instant,
+            ("epoch_seconds", _) => TimeKind::EpochSeconds,
+            ("epoch_millis", _) => TimeKind::EpochMillis,
+            ("date", _) => TimeKind::Date,
+            _ => TimeKind::Datetime,
+        };
+        let partition =
+            |&(place, format): &(usize, &str)| Some((table.columns[place].name.clone(), format.parse().ok()?));
+        let partitions = self.partitions.iter().filter_map(partition).collect();
+        TimeColumn { column: self.spelling.column.clone(), kind, zone: zone.clone(), partitions }
     }
 
     fn match_partitions(&mut self, table: &Table) {
@@ -152,8 +169,5 @@ fn granularity(times: &BTreeSet<i64>, zone: &Zone, resolution: Unit) -> Granular
 fn zone_of_midnights(times: &BTreeSet<i64>) -> Option<Zone> {
     let past = times.first()?.rem_euclid(DAY);
     let is_daily = times.len() >= FEW_TIMES && past % 900 == 0 && times.iter().all(|time| time.rem_euclid(DAY) == past);
-    let (sign, offset) = if past < DAY / 2 { ('-', past) } else { ('+', DAY - past) };
-    let zone =
-        if past == 0 { "UTC".to_owned() } else { format!("{sign}{:02}:{:02}", offset / 3_600, offset / 60 % 60) };
-    zone.parse().ok().filter(|_| is_daily)
+    zone_at(if past < DAY / 2 { -past } else { DAY - past }).filter(|_| is_daily)
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
+use super::gaps;
 use super::role::{Metric, Role};
 use super::table::{Column, Table};
 use super::time::Time;
@@ -18,16 +19,12 @@ const HEAD: &str = "\
 # A first view, from the columns' names and types and a sample of rows. Check each line that says `guess`.
 # A dimension or a metric may also have an `alias` and a `description`, and a metric a `unit`.
 ";
-const HOLDING: &str =
-    "    # It is taken to hold all time. Where it does not, say so, and answers will warn of what is missing:
-    # period: 30d  # how long it keeps rows
-    # delay: 15m  # how long after its end a granule is there
-";
 
 /// One table, with all that was guessed about it.
 pub(super) struct Draft {
     pub table: Table,
     time: Time,
+    is_sparse: bool,
     dimensions: IndexMap<String, Dimension>,
     metrics: IndexMap<String, Metric>,
     /// Columns, each with the reason.
@@ -47,6 +44,8 @@ impl Draft {
     pub async fn read(source: &Arc<Source>, name: &str, zone: Option<&Zone>) -> Result<Self> {
         let table = Table::read(source, name).await?;
         let time = Time::guess(source, &table, zone).await?;
+        let days_zone = time.zone.as_ref().or(zone).cloned().unwrap_or_default();
+        let is_sparse = gaps::are_common(source, &table, &time, &days_zone).await?;
         let (mut dimensions, mut metrics, mut left_out) = (IndexMap::new(), IndexMap::new(), Vec::new());
         let mut add_metric = |mut metric: Metric, own: Option<&Column>| {
             let is_anothers = |name: &str| table.columns.iter().any(|column| column.name == name);
@@ -69,7 +68,7 @@ impl Draft {
                 Role::LeftOut(why) => left_out.push((column.name.clone(), why)),
             }
         }
-        Ok(Self { table, time, dimensions, metrics, left_out })
+        Ok(Self { table, time, is_sparse, dimensions, metrics, left_out })
     }
 
     /// It is named alike, is coarser, has no other dimension, and shares a column that merges.
@@ -98,6 +97,7 @@ impl Draft {
         let meaning = match time.spelling.kind {
             "instant" => None,
             "epoch_seconds" | "epoch_millis" => Some("from the size of its numbers"),
+            _ if time.spelling.has_offsets => None,
             _ if time.zone.is_some() => Some("all its text names one zone"),
             _ => Some("clock readings in the view's zone; if they are in another, add `timezone` here"),
         };
@@ -115,7 +115,9 @@ impl Draft {
             seen => format!("the coarsest that fits the sample's {seen} times"),
         };
         text += &line(4, "granularity", &time.granularity.to_string(), Some(&evidence));
-        text += HOLDING;
+        if self.is_sparse {
+            text += &line(4, "sparse", "true", Some("many days have no rows, so a day with none is no fault"));
+        }
         text += &format!("    dimensions: {}\n    metrics:\n", list(self.dimensions.keys().map(String::as_str)));
         text.extend(self.metrics.values().map(|metric| line(6, &metric.name, &scalar(&metric.sql), None)));
         text.extend(self.left_out.iter().map(|(name, why)| format!("    # Left out: {} ({why})\n", quoted(name))));
@@ -132,10 +134,13 @@ impl Draft {
         };
         let formats =
             mapping(self.time.partitions.iter().map(|(place, it)| (&*columns[*place].name, Some(scalar(it)))));
-        if columns[*first].values().map(|value| value.to_string()).collect::<HashSet<_>>().len() > 1 {
+        let has_changed = columns[*first].values().map(|value| value.to_string()).collect::<HashSet<_>>().len() > 1;
+        // Partitions may follow each row's own offset, which a sample from one season does not show.
+        let may_shift = self.time.spelling.has_offsets && self.time.spelling.zone != Some(Zone::default());
+        if has_changed && !may_shift {
             line(6, "partitions", &formats, Some("they follow the time in every row of the sample"))
         } else {
-            let advice = "the sample is from one partition; if they always follow the time, this spares a full scan";
+            let advice = "the sample is too small to tell; if they always follow the time, this spares a full scan";
             format!("      # guess: {advice}\n      # partitions: {formats}\n")
         }
     }

@@ -66,6 +66,7 @@ pub(super) fn open(settings: &SourceSettings, url: &str) -> Result<Box<dyn Engin
         compress: address.compress,
         settings: settings.settings.clone(),
         is_locked: AtomicBool::new(false),
+        refuses_final: AtomicBool::new(false),
         lacks: Default::default(),
     })))
 }
@@ -76,6 +77,8 @@ struct ClickHouse {
     settings: IndexMap<String, String>,
     /// The account may not change settings, as under `readonly = 1`.
     is_locked: AtomicBool,
+    /// The account may not set `final`, or the server is too old to know it.
+    refuses_final: AtomicBool,
     /// For each of the [`RESETS`], whether the server is too old to know it.
     lacks: [AtomicBool; RESETS.len()],
 }
@@ -129,6 +132,7 @@ impl Kill for ClickHouse {
 impl ClickHouse {
     async fn start(self: &Arc<Self>, statement: &Statement) -> Result<Reply, ClientError> {
         let (began, was_locked) = (Instant::now(), self.is_locked.load(Ordering::Relaxed));
+        let could_set_final = self.sets_final(statement);
         let mut reply = self.send(statement).await;
         if began.elapsed() < STALE_WITHIN && reply.as_ref().is_err_and(was_hung_up_on) {
             reply = self.send(statement).await;
@@ -142,6 +146,13 @@ impl ClickHouse {
             let probe = Statement { tag: statement.tag.clone(), ..Statement::probe() };
             let is_refused = self.query(&probe).execute().await.as_ref().is_err_and(is_refused_setting);
             if self.is_locked.fetch_or(is_refused, Ordering::Relaxed) || is_refused {
+                reply = self.send(statement).await;
+            }
+        }
+        if could_set_final && reply.as_ref().is_err_and(is_refused_or_unknown_setting) {
+            let probe = Statement { is_raw: false, tag: statement.tag.clone(), ..Statement::probe() };
+            let is_refused = self.query(&probe).execute().await.as_ref().is_err_and(is_refused_or_unknown_setting);
+            if self.refuses_final.fetch_or(is_refused, Ordering::Relaxed) || is_refused {
                 reply = self.send(statement).await;
             }
         }
@@ -188,6 +199,11 @@ impl ClickHouse {
         Ok(Reply { first, rest, running, _polling: polling })
     }
 
+    /// The setting `final` drops old versions in each table that has them, even behind a view, and costs others nothing.
+    fn sets_final(&self, statement: &Statement) -> bool {
+        !statement.is_raw && !self.refuses_final.load(Ordering::Relaxed)
+    }
+
     fn query(&self, statement: &Statement) -> Query {
         let query = match &statement.traceparent {
             Some(trace) => self.client.clone().with_header("traceparent", trace).query_raw(&statement.sql),
@@ -206,6 +222,9 @@ impl ClickHouse {
             if statement.sql.len() > LONG_STATEMENT {
                 settings.extend(PARSER_LIMITS.map(|limit| (limit, ample.as_str())));
             }
+        }
+        if self.sets_final(statement) {
+            settings.push(("final", "1"));
         }
         settings.extend(self.settings.iter().map(|(name, value)| (name.as_str(), value.as_str())));
         settings.into_iter().fold(query, |query, (name, value)| query.with_setting(name, value))
@@ -264,6 +283,10 @@ fn was_hung_up_on(error: &ClientError) -> bool {
 
 fn is_refused_setting(error: &ClientError) -> bool {
     matches!(code(error), Some(READONLY | SETTING_CONSTRAINT_VIOLATION))
+}
+
+fn is_refused_or_unknown_setting(error: &ClientError) -> bool {
+    is_refused_setting(error) || code(error) == Some(UNKNOWN_SETTING)
 }
 
 fn failure(error: ClientError) -> Error {

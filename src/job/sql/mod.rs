@@ -59,6 +59,7 @@ impl<'a> RawSql<'a> {
             sql,
             tag: context.id.clone(),
             is_job: context.is_job,
+            is_raw: true,
             caller: context.caller.name.clone(),
             ..Statement::default()
         };
@@ -72,7 +73,8 @@ impl<'a> RawSql<'a> {
 
     pub async fn run(self, context: &Context, mut writer: Writer<'_>) -> Result<Output> {
         self.check_scan(context).await?;
-        let mut batches = self.source.run(context.statement(&self.source, self.statement.sql));
+        let statement = Statement { is_raw: true, ..context.statement(&self.source, self.statement.sql) };
+        let mut batches = self.source.run(statement);
         let mut next = batches.try_next().await?;
         let headings = next.as_ref().map(headings).unwrap_or_default();
         let mut answer = Answer { headings, session_id: self.request.session_id.clone(), ..Answer::default() };

@@ -16,7 +16,7 @@ use axum::{Json, Router};
 
 use super::jobs::base_url;
 use super::{Call, Routes};
-use crate::dsl::parse_json;
+use crate::dsl::{long_numbers_quoted, parse_json};
 use crate::error::{Error, Result};
 use schema::{Mutation, Query, Subscription};
 
@@ -93,6 +93,7 @@ async fn answer(call: Call, headers: HeaderMap, body: Body) -> Result<Json<Batch
 }
 
 fn prepare(mut request: Request, operation: Operation) -> Result<Request> {
+    request.query = long_numbers_quoted(&request.query).unwrap_or(request.query);
     limits::check(&mut request)?;
     Ok(request.data(operation))
 }
