@@ -2,9 +2,9 @@
 
 use std::str::FromStr;
 
-use crate::config::EngineKind;
+use crate::config::{Config, EngineKind, SourceSettings};
 use crate::time::{Anchors, ClockFormat, EARLIEST, Edge, Granularity, Grid, LATEST, Moment, WeekStart, Zone};
-use crate::view::{Formula, Template};
+use crate::view::{Formula, Rule, Surroundings, ViewDefinition};
 
 /// A time, a zone, a granularity, a week's first day and a strftime format, a line each.
 pub fn time(text: &str) {
@@ -50,16 +50,22 @@ pub fn formula(text: &str) {
 /// A template that is accepted holds the caller's filter, as it was given.
 pub fn template(text: &str) {
     const FILTER: &str = "a = '$METRIC {{ metric }} <&>'";
+    const VIEW: &str = "{ topic: t, metrics: { m: {} }, tables: { t: { source: main, from: t, granularity: 1d,
+        time: { column: day, type: date }, metrics: { m: { template: m.sql } } } } }";
     let mut variables = tera::Context::new();
     for name in ["columns", "metric", "from", "groups", "having", "orders", "limit", "gap", "percentile"] {
         variables.insert(name, "1");
     }
     variables.insert("where", FILTER);
     for engine in [EngineKind::Clickhouse, EngineKind::Mysql, EngineKind::Presto] {
-        let Ok(template) = Template::parse(text, engine) else { continue };
-        // Tera's own tags may do what they like with a variable.
-        if !text.contains('{') {
-            assert!(template.render(&variables).is_ok_and(|sql| sql.contains(FILTER)));
+        let source = SourceSettings { engine, ..SourceSettings::default() };
+        let (config, sources) = (&Config::default(), vec![("main", &source)]);
+        let definition = ViewDefinition::from_yaml(VIEW).unwrap().with_template("m.sql", text);
+        let Ok(view) = definition.check(&Surroundings { config, sources, calculators: Vec::new() }) else { continue };
+        if let Rule::Template(template) = &view.tables[0].measures[0].rule
+            && let Ok(sql) = template.render(&variables)
+        {
+            assert!(sql.contains(FILTER));
         }
     }
 }

@@ -50,6 +50,7 @@ mod job;
 mod router;
 mod schema;
 mod server;
+mod sql;
 mod time;
 mod view;
 

@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::frame::{DataType, Scalar, Value};
 
 /// Engines parse a chain of `OR` by recursion, so a long one is folded into a tree.
-const LONGEST_CHAIN: usize = 32;
+const MAX_CHAIN_LENGTH: usize = 32;
 /// A longer list would not use an index, so it is not worth sending twice.
 const MAX_NARROWING_VALUES: usize = 1_000;
 
@@ -38,7 +38,7 @@ impl Predicate {
     fn chain(mut parts: Vec<Self>, word: &str, empty: &str) -> Self {
         while parts.len() > 1 {
             let bracket = |chunk: &[Self]| chunk.iter().map(|part| part.0.as_str()).collect::<Vec<_>>().join(word);
-            parts = parts.chunks(LONGEST_CHAIN).map(|chunk| Self(format!("({})", bracket(chunk)))).collect();
+            parts = parts.chunks(MAX_CHAIN_LENGTH).map(|chunk| Self(format!("({})", bracket(chunk)))).collect();
         }
         parts.pop().unwrap_or_else(|| Self(empty.to_owned()))
     }
@@ -54,9 +54,15 @@ impl fmt::Display for Predicate {
 pub(super) struct Subject {
     pub sql: String,
     pub kind: DataType,
+    /// With an array, `sql` names one element of it, and a test matches if some element does.
+    pub array: Option<String>,
 }
 
 impl Subject {
+    pub fn new(sql: String, kind: DataType) -> Self {
+        Self { sql, kind, array: None }
+    }
+
     /// The expression as it is grouped and compared.
     pub fn exact(&self, dialect: &dyn Dialect) -> String {
         match self.kind {
@@ -76,19 +82,56 @@ pub(super) struct FilterWriter<'a, N> {
     pub narrows: bool,
 }
 
-impl<N> FilterWriter<'_, N> {
+impl<N: PartialEq> FilterWriter<'_, N> {
     /// `not` is carried down to the tests, where it turns SQL's unknown into a match.
     pub fn write(&self, filter: &Filter<N>, is_negated: bool) -> Result<Predicate> {
-        let each = |parts: &[Filter<N>]| parts.iter().map(|part| self.write(part, is_negated)).collect::<Result<_>>();
-        match (filter, is_negated) {
-            (Filter::Not(part), _) => self.write(part, !is_negated),
-            (Filter::And(parts), false) | (Filter::Or(parts), true) => each(parts).map(Predicate::all),
-            (Filter::Or(parts), false) | (Filter::And(parts), true) => each(parts).map(Predicate::any),
-            (Filter::Test(name, test), false) => self.test(&(self.subject)(name), test, self.narrows),
-            (Filter::Test(name, test), true) => {
-                Ok(Predicate(format!("(NOT coalesce({}, false))", self.test(&(self.subject)(name), test, false)?)))
+        match filter {
+            Filter::Not(part) => self.write(part, !is_negated),
+            Filter::And(parts) => {
+                let parts = self.conjuncts(parts, is_negated)?;
+                Ok(if is_negated { Predicate::any(parts) } else { Predicate::all(parts) })
+            }
+            Filter::Or(parts) => {
+                let parts = parts.iter().map(|part| self.write(part, is_negated)).collect::<Result<_>>()?;
+                Ok(if is_negated { Predicate::all(parts) } else { Predicate::any(parts) })
+            }
+            Filter::Test(name, test) => self.tests(name, &[test], is_negated),
+        }
+    }
+
+    /// Bounds on one array make a range, in which a single element must lie.
+    fn conjuncts(&self, parts: &[Filter<N>], is_negated: bool) -> Result<Vec<Predicate>> {
+        let mut written = Vec::new();
+        let mut ranges: Vec<(&N, Vec<&Test>)> = Vec::new();
+        for part in parts {
+            match part {
+                Filter::Test(name, bound @ Test::Compare(comparison, _))
+                    if *comparison != Comparison::Eq && (self.subject)(name).array.is_some() =>
+                {
+                    match ranges.iter_mut().find(|(known, _)| *known == name) {
+                        Some((_, bounds)) => bounds.push(bound),
+                        None => ranges.push((name, vec![bound])),
+                    }
+                }
+                _ => written.push(self.write(part, is_negated)?),
             }
         }
+        for (name, bounds) in ranges {
+            written.push(self.tests(name, &bounds, is_negated)?);
+        }
+        Ok(written)
+    }
+
+    /// Whether one value passes all the tests.
+    fn tests(&self, name: &N, tests: &[&Test], is_negated: bool) -> Result<Predicate> {
+        let subject = (self.subject)(name);
+        let narrows = self.narrows && !is_negated && subject.array.is_none();
+        let tests = tests.iter().map(|test| self.test(&subject, test, narrows)).collect::<Result<_>>()?;
+        let mut passes = Predicate::all(tests);
+        if let Some((array, arrays)) = subject.array.as_ref().zip(self.dialect.features().arrays.as_ref()) {
+            passes = Predicate((arrays.any)(array, &subject.sql, &passes.0));
+        }
+        Ok(if is_negated { Predicate(format!("(NOT coalesce({passes}, false))")) } else { passes })
     }
 
     fn test(&self, subject: &Subject, test: &Test, narrows: bool) -> Result<Predicate> {
@@ -97,7 +140,7 @@ impl<N> FilterWriter<'_, N> {
             return self.test(subject, &plainer, false);
         }
         if subject.kind != DataType::Decimal && test.values().iter().any(|it| matches!(it, Scalar::Decimal(_))) {
-            return self.test(&Subject { sql: subject.sql.clone(), kind: DataType::Decimal }, test, narrows);
+            return self.test(&Subject::new(subject.sql.clone(), DataType::Decimal), test, narrows);
         }
         let (sign, value) = match test {
             Test::Regex(pattern) => {

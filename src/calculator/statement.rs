@@ -1,5 +1,7 @@
 //! Renders a part as one statement.
 
+use std::sync::LazyLock;
+
 use super::dialect::Dialect;
 use super::predicate::{FilterWriter, Predicate, Subject};
 use super::time_sql::TimeSql;
@@ -8,10 +10,15 @@ use crate::dsl::{Filter, Test};
 use crate::error::{Error, Result};
 use crate::frame::{DataType, Direction, Scalar};
 use crate::time::Span;
-use crate::view::{ALIAS_PREFIX, DimensionId, MetricId, Rule, Template};
+use crate::view::{ALIAS_PREFIX, DimensionId, ELEMENT, MetricId, Rule, Template};
 
 /// Trino and Hive refuse a larger one.
 const NO_LIMIT: usize = i32::MAX as usize;
+
+/// The statement for a table's plain aggregates, on every engine.
+static AGGREGATES: LazyLock<Template> = LazyLock::new(|| {
+    Template::compile(include_str!("../../sql-templates/aggregates.sql")).expect("the compiled-in template is valid")
+});
 
 /// ClickHouse lets an alias hide a column even in `WHERE`, so no alias is ever a user's name.
 pub(super) fn aliases(part: &Part) -> Vec<String> {
@@ -63,8 +70,9 @@ impl Writer<'_> {
             set("having", having.unwrap_or_default());
             set("orders", orders.unwrap_or_default());
             set("limit", limit.map(|limit| limit.to_string()).unwrap_or_default());
-            return dialect.statement().render(&variables);
+            return AGGREGATES.render(&variables);
         };
+        self.check_arrays(template)?;
         set("metric", aliases[keys.len()].clone());
         set("having", having.unwrap_or_else(|| "1 = 1".to_owned()));
         set("orders", orders.unwrap_or_else(|| aliases[0].clone()));
@@ -74,7 +82,7 @@ impl Writer<'_> {
         }
         if template.uses("percentile") {
             let levels = listed((0..=100).map(|level| format!("{}.{:02}", level / 100, level % 100)));
-            set("percentile", dialect.percentiles(&levels).unwrap_or_default());
+            set("percentile", dialect.features().percentile_levels.map(|list| list(&levels)).unwrap_or_default());
         }
         template.render(&variables)
     }
@@ -93,6 +101,18 @@ impl Writer<'_> {
             && cut.limit.is_none_or(|limit| limit < NO_LIMIT && kinds.iter().enumerate().all(sorts_alike))
     }
 
+    /// Each `SELECT` would unnest the array again.
+    fn check_arrays(&self, template: &Template) -> Result<()> {
+        let part = self.part;
+        match part.groups.iter().find(|group| part.stored().arrays.contains_key(*group)) {
+            Some(&group) if !template.is_flat => Err(Error::invalid(format!(
+                "{} has several values a row, and the template of {} has a subquery, so it would count rows twice",
+                part.view[group].name, part.view[part.metrics[0]].name
+            ))),
+            _ => Ok(()),
+        }
+    }
+
     fn template(&self) -> Option<&Template> {
         if let Rule::Template(template) = &self.part.measure()?.rule { Some(template) } else { None }
     }
@@ -102,12 +122,16 @@ impl Writer<'_> {
     }
 
     fn dimension(&self, id: &DimensionId) -> Subject {
-        let dimension = &self.part.view[*id];
-        let own = self.part.stored().dimensions.get(id).and_then(Option::as_ref);
-        Subject {
-            sql: own.map_or_else(|| self.dialect.name(&dimension.name), |sql| format!("({sql})")),
-            kind: dimension.kind,
+        let (dimension, table) = (&self.part.view[*id], self.part.stored());
+        if let Some((array, arrays)) = table.arrays.get(id).zip(self.dialect.features().arrays.as_ref()) {
+            // Unnesting it only to filter would count a row once for each element that matches.
+            return match self.part.groups.contains(id) {
+                true => Subject::new((arrays.unnest_distinct)(array), dimension.kind),
+                false => Subject { array: Some(array.clone()), ..Subject::new(ELEMENT.to_owned(), dimension.kind) },
+            };
         }
+        let own = table.dimensions.get(id).and_then(Option::as_ref);
+        Subject::new(own.map_or_else(|| self.dialect.name(&dimension.name), |sql| format!("({sql})")), dimension.kind)
     }
 
     /// A metric's value as the proxy will see it.
@@ -127,8 +151,8 @@ impl Writer<'_> {
                 None => aliases[1 + self.part.groups.len() + place].clone(),
             };
             match self.part.view[*metric].kind {
-                kind @ (DataType::Float | DataType::Decimal) => Subject { sql, kind },
-                kind => Subject { sql: self.settled(&sql, kind), kind: DataType::Any },
+                kind @ (DataType::Float | DataType::Decimal) => Subject::new(sql, kind),
+                kind => Subject::new(self.settled(&sql, kind), DataType::Any),
             }
         };
         let writer = FilterWriter { dialect: self.dialect, subject: &subject, narrows: false };

@@ -3,6 +3,7 @@
 //! Nothing here knows a topic or a metric.
 
 mod clickhouse;
+mod features;
 #[cfg(test)]
 pub(crate) mod fixtures;
 mod gate;
@@ -22,6 +23,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use futures_util::stream::BoxStream;
 
+pub(crate) use features::{Arrays, Division, Estimate, Features, RawSqlRules};
 #[cfg(fuzzing)]
 pub(crate) use hive::{fuzz_log, fuzz_reply};
 pub(crate) use progress::{Progress, Reporter, Stage};
@@ -104,6 +106,18 @@ pub(crate) trait Engine: Send + Sync {
     /// Ends a statement that another process started, by the [`Progress::handle`] that it reported.
     /// One that is already gone is no error.
     async fn cancel(&self, handle: &str) -> Result<()>;
+}
+
+impl EngineKind {
+    pub fn features(self) -> &'static Features {
+        match self {
+            Self::Sqlite => &sqlite::features::FEATURES,
+            Self::Clickhouse => &clickhouse::features::FEATURES,
+            Self::Mysql => &mysql::features::FEATURES,
+            Self::Trino | Self::Presto => &trino::features::FEATURES,
+            Self::Hive => &hive::features::FEATURES,
+        }
+    }
 }
 
 /// Checks the settings and makes a driver for one of the source's URLs. It does no I/O with the server.

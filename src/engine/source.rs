@@ -8,7 +8,7 @@ use tokio::time::{Instant, timeout_at};
 
 use super::gate::Gate;
 use super::replica::Replica;
-use super::{Batch, Batches, Progress, Statement};
+use super::{Batch, Batches, Features, Progress, Statement};
 use crate::config::SourceSettings;
 use crate::error::{Code, Error, Result};
 
@@ -34,6 +34,10 @@ impl Source {
             state: Mutex::default(),
         });
         Ok(Self { name: name.to_owned(), settings, replicas, gate })
+    }
+
+    pub fn features(&self) -> &'static Features {
+        self.settings.engine.features()
     }
 
     /// Runs a statement. Errors name the source.

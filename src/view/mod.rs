@@ -6,7 +6,8 @@ mod definition;
 mod file_names;
 mod formula;
 mod holding;
-mod sql_text;
+mod measures;
+mod sql;
 mod tables;
 mod template;
 #[cfg(test)]
@@ -36,6 +37,8 @@ pub(crate) const TIME_BUCKET: &str = "timeBucket";
 pub(crate) const IS_OTHER: &str = "isOther";
 /// Begins every alias in generated SQL, so that none hides a column.
 pub(crate) const ALIAS_PREFIX: &str = "mg__";
+/// Stands for one element of an array, in generated SQL.
+pub(crate) const ELEMENT: &str = "mg__e";
 
 /// Whether no dimension or metric may have this name.
 pub(crate) fn is_reserved(name: &str) -> bool {
@@ -89,6 +92,9 @@ pub(crate) struct Table {
     pub place: Option<Arc<Place>>,
     /// Each with its SQL, where it is not a column of its own name.
     pub dimensions: IndexMap<DimensionId, Option<String>>,
+    /// The dimensions of which a row has several values, each with the SQL for the array of them. A row is in the
+    /// group of each value, so their groups do not add up to the whole.
+    pub arrays: IndexMap<DimensionId, String>,
     pub measures: IndexMap<MetricId, Measure>,
     pub holding: Holding,
 }
@@ -108,6 +114,8 @@ pub(crate) struct Place {
 #[derive(Debug)]
 pub(crate) struct Measure {
     pub rule: Rule,
+    /// Its SQL as declared, or the name of its calculator.
+    declared: String,
     pub place: Arc<Place>,
     /// It looks across buckets, so it is never split or cached in parts.
     pub whole: bool,
@@ -180,11 +188,7 @@ impl Table {
 impl Measure {
     /// Its SQL as declared, or the name of its calculator.
     pub fn text(&self) -> &str {
-        match &self.rule {
-            Rule::Aggregate(sql) => sql,
-            Rule::Template(template) => &template.text,
-            Rule::Calculator => &self.place.source,
-        }
+        &self.declared
     }
 
     /// Whether one statement, or one call of a calculator, can compute both.

@@ -4,9 +4,13 @@ use std::fmt;
 
 use tera::{ErrorKind, Tera};
 
-use super::sql_text;
-use crate::config::EngineKind;
+use super::Metric;
+use super::sql::reads::{self, Topic};
+use super::sql::renderings::{markers, renderings};
+use super::sql::{division, merge, statement_of, text_to_send};
+use crate::engine::Features;
 use crate::error::{Error, Result, unknown};
+use crate::sql::{Kind, Lexer, Node, Select, Syntax};
 
 /// Each variable, and the other names that it goes by.
 const VARIABLES: [(&str, &[&str]); 10] = [
@@ -23,9 +27,12 @@ const VARIABLES: [(&str, &[&str]); 10] = [
 ];
 const NAME: &str = "statement.sql";
 
+/// A statement that Tera has compiled.
 pub(crate) struct Template {
-    /// As it was written.
-    pub text: String,
+    /// Whether it has one `SELECT` and no more.
+    pub is_flat: bool,
+    /// In Tera, without comments.
+    source: String,
     used: Vec<String>,
     tera: Tera,
 }
@@ -34,46 +41,56 @@ pub(crate) struct Template {
 type Fault = (Option<usize>, String);
 
 impl Template {
-    /// A metric's own template.
-    pub fn parse(text: &str, engine: EngineKind) -> Result<Self, Fault> {
-        let template = Self::compile(text, engine)?;
-        let names = || VARIABLES.iter().map(|(name, _)| *name);
-        if let Some(stray) = template.used.iter().find(|used| names().all(|name| name != *used)) {
-            return Err((line_of(text, stray), unknown("variable", stray, names())));
+    /// A metric's own template, checked.
+    pub(super) fn parse(text: &str, metric: &Metric, topic: &Topic, features: &Features) -> Result<Self, Fault> {
+        let written = Self::compile(&in_tera(text, &features.syntax)?)?;
+        written.check_variables(text, features)?;
+        let is_flat = written.check_statements(metric, topic, &features.syntax).map_err(|cause| (None, cause))?;
+        let portable = division::in_template(&written.source, metric.kind, features);
+        let portable = portable.map_err(|cause| (None, format!("{}: {cause}", metric.name)))?;
+        Ok(Self { is_flat, ..Self::compile(&portable)? })
+    }
+
+    /// Any template in plain Tera, whatever its variables.
+    pub fn compile(source: &str) -> Result<Self, Fault> {
+        let mut tera = Tera::new();
+        tera.add_raw_template(NAME, source).map_err(fault)?;
+        let mut used: Vec<_> = tera.get_template_variables(NAME).map_err(fault)?.into_iter().map(Into::into).collect();
+        used.sort_unstable();
+        Ok(Self { is_flat: true, source: source.to_owned(), used, tera })
+    }
+
+    fn check_variables(&self, text: &str, features: &Features) -> Result<(), Fault> {
+        let names = VARIABLES.map(|(name, _)| name);
+        if let Some(stray) = self.used.iter().find(|used| !names.contains(&used.as_str())) {
+            return Err((line_of(text, stray), unknown("variable", stray, names)));
         }
-        let needs = [
+        let mut needs = vec![
             ("where", "or it would read all time and ignore filters"),
             ("columns", "or its rows would have no bucket and no groups"),
             ("metric", "as the alias of its value"),
         ];
-        if let Some((name, why)) = needs.into_iter().find(|(name, _)| !template.uses(name)) {
+        if features.allows_ungrouped_columns {
+            needs.push(("groups", "or this engine gives one row for all groups"));
+        }
+        if let Some((name, why)) = needs.into_iter().find(|(name, _)| !self.uses(name)) {
             return Err((None, format!("the template must use {{{{ {name} }}}} or ${}, {why}", name.to_uppercase())));
         }
-        if engine == EngineKind::Sqlite && !template.uses("groups") {
-            return Err((
-                None,
-                "the template must use {{ groups }} or $GROUPS, or SQLite gives one row for all groups".into(),
-            ));
-        }
-        let mut trial = tera::Context::new();
-        names().for_each(|name| trial.insert(name, "1"));
-        template.tera.render(NAME, &trial).map_err(fault)?;
-        Ok(template)
+        self.tera.render(NAME, &markers(&names)).map(drop).map_err(fault)
     }
 
-    /// Any template, whatever its variables.
-    pub fn compile(text: &str, engine: EngineKind) -> Result<Self, Fault> {
-        let mut stray = None;
-        let source = sql_text::rewritten(text, engine, |code| with_tera_variables(code, &mut stray));
-        if let Some(stray) = stray {
-            let names = VARIABLES.iter().flat_map(|(_, others)| others.iter().copied());
-            return Err((line_of(text, &stray), unknown("variable", &stray, names)));
+    /// Checks each statement that it can give, and tells whether all are flat.
+    fn check_statements(&self, metric: &Metric, topic: &Topic, syntax: &Syntax) -> Result<bool, String> {
+        let mut is_flat = true;
+        for statement in renderings(&self.source, &VARIABLES.map(|(name, _)| name))? {
+            let statement = statement_of([statement]);
+            let tokens = Lexer::new(&statement, syntax).tokens()?;
+            let tree = Node::tree(&tokens)?;
+            reads::check(&tokens, &tree, topic, syntax)?;
+            merge::check_template(&tree, metric).map_err(|cause| format!("{}: {cause}", metric.name))?;
+            is_flat &= Select::all(&tree).len() == 1;
         }
-        let mut tera = Tera::new();
-        tera.add_raw_template(NAME, &source).map_err(fault)?;
-        let mut used: Vec<_> = tera.get_template_variables(NAME).map_err(fault)?.into_iter().map(Into::into).collect();
-        used.sort_unstable();
-        Ok(Self { text: text.to_owned(), used, tera })
+        Ok(is_flat)
     }
 
     pub fn uses(&self, variable: &str) -> bool {
@@ -89,27 +106,28 @@ impl Template {
 
 impl fmt::Debug for Template {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.text.fmt(f)
+        self.source.fmt(f)
     }
 }
 
-fn with_tera_variables(mut code: &str, stray: &mut Option<String>) -> String {
-    let is_in_word = |letter: char| letter.is_ascii_alphanumeric() || letter == '_';
-    let mut rewritten = String::new();
-    while let Some(place) = code.find('$') {
-        let length = code[place + 1..].find(|letter| !is_in_word(letter)).map_or(code.len() - place, |end| end + 1);
-        let (before, word) = (&code[..place], &code[place..place + length]);
-        rewritten.push_str(before);
-        // A name may hold a dollar sign, as `v$session` does.
-        let is_variable = !rewritten.ends_with(is_in_word) && word[1..].starts_with(char::is_alphabetic);
-        match VARIABLES.iter().find(|(_, others)| is_variable && others.contains(&word)) {
-            Some((name, _)) => rewritten.extend(["{{ ", name, " }}"]),
-            None if is_variable => _ = stray.get_or_insert_with(|| word.to_owned()),
-            None => rewritten.push_str(word),
+/// Without its comments, and with `{{ name }}` for each `$NAME` in its code.
+fn in_tera(text: &str, syntax: &Syntax) -> Result<String, Fault> {
+    let mut pieces = Vec::new();
+    for token in Lexer::of_template(text, syntax) {
+        let line = || 1 + pieces.iter().map(|piece: &String| piece.matches('\n').count()).sum::<usize>();
+        let token = token.map_err(|cause| (Some(line()), cause))?;
+        let after_dollar = token.text.strip_prefix('$').filter(|_| token.kind == Kind::Word);
+        if !after_dollar.is_some_and(|name| name.starts_with(char::is_alphabetic)) {
+            pieces.push(text_to_send(&token));
+            continue;
         }
-        code = &code[place + length..];
+        let Some((name, _)) = VARIABLES.iter().find(|(_, others)| others.contains(&token.text)) else {
+            let names = VARIABLES.iter().flat_map(|(_, others)| others.iter().copied());
+            return Err((Some(line()), unknown("variable", token.text, names)));
+        };
+        pieces.push(format!("{{{{ {name} }}}}"));
     }
-    rewritten + code
+    Ok(statement_of(pieces))
 }
 
 fn line_of(text: &str, word: &str) -> Option<usize> {
@@ -128,6 +146,13 @@ fn fault(error: tera::Error) -> Fault {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::config::EngineKind;
+    use crate::view::tests::checked;
+
+    fn parse(text: &str, engine: EngineKind) -> Result<Template, Fault> {
+        let view = checked("{ topic: t, metrics: { m: {} }, tables: {} }").unwrap();
+        Template::parse(text, &view.metrics[0], &Topic::default(), engine.features())
+    }
 
     #[test]
     fn only_code_has_variables_and_comments_are_dropped() {
@@ -138,14 +163,14 @@ mod tests {
             .into_iter()
             .for_each(|(name, value)| variables.insert(name, value));
         assert_eq!(
-            Template::parse(text, EngineKind::Mysql).unwrap().render(&variables).unwrap(),
+            parse(text, EngineKind::Mysql).unwrap().render(&variables).unwrap(),
             "SELECT /*+ hint */ c, j('$.A', '$METRIC\\''), v$X AS m   FROM t WHERE '$METRIC {{ metric }}'"
         );
     }
 
     #[test]
     fn faults_have_a_line_and_a_suggestion() {
-        let fault = |text| Template::parse(text, EngineKind::Sqlite).unwrap_err();
+        let fault = |text| parse(text, EngineKind::Sqlite).unwrap_err();
         assert_eq!(fault("a\n$WHER"), (Some(2), r#"unknown variable "$WHER"; did you mean "$WHERE"?"#.to_owned()));
         assert_eq!(
             fault("{{ colums }}"),

@@ -20,7 +20,7 @@ from pathlib import Path
 
 import clients
 
-from . import analysisql, answers, exact, faults, first_view, indexes, together
+from . import analysisql, answers, exact, faults, first_view, indexes, own_sql, together
 from .cases import cases
 from .engines import ENGINES, Engine, Server
 from .engines.base import ROOT
@@ -99,10 +99,12 @@ class Run:
         self.named_check(first_view.init_writes_a_first_view, engine)
         self.named_check(exact.no_digit_is_lost, engine)
         self.named_check(exact.init_picks_exact_types, engine)
+        self.named_check(own_sql.a_division_gives_one_number, engine)
         if engine.name == "mysql":
             self.named_check(exact.a_zero_date_belongs_to_no_time, engine)
         if engine.name == "clickhouse":
             self.named_check(exact.old_versions_are_not_counted, engine)
+            self.named_check(own_sql.a_row_with_an_array_counts_once, engine)
 
     def on_server(self, server: Server) -> None:
         self.answers()

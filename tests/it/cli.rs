@@ -115,12 +115,4 @@ fn check_connect_tries_each_metric_on_its_engine() {
     let slashed = Project::sales();
     let ran = slashed.sql("UPDATE sales SET at = replace(at, '-', '/')").run(&["check", "--connect"]);
     assert!(ran.code != 0 && ran.err.contains("is not what the view's `time` says"), "{ran:?}");
-
-    let truncating = SALES_VIEW.replace("{ formula: revenue / orders }", "{}");
-    project.write(
-        "views/sales.yaml",
-        truncating.replace("orders: count(*)", "orders: count(*), per_order: sum(amount) / count(*)"),
-    );
-    let ran = project.run(&["check", "--connect"]);
-    assert!(ran.code != 0 && ran.err.contains("per_order") && ran.err.contains("formula"), "{ran:?}");
 }

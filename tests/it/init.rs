@@ -115,17 +115,13 @@ fn a_refusal_names_its_cause_and_writes_nothing() {
 #[test]
 fn only_connecting_finds_what_the_engine_refuses() {
     let project = Project::sales();
-    let view = crate::harness::SALES_VIEW.replace("revenue: { type: integer, merge: sum }", "revenue: {}");
-    project.write("views/sales.yaml", view.replace("sum(amount)", "sum(amount) / count(*)"));
+    project.write("views/sales.yaml", crate::harness::SALES_VIEW.replace("sum(amount)", "sum(amuont)"));
     project.sql("ALTER TABLE sales DROP COLUMN city");
     assert_eq!(project.run(&["check"]).code, 0);
     let ran = project.run(&["check", "--connect"]);
     let faults: Vec<_> = ran.err.lines().collect();
     assert!(ran.code != 0 && faults.len() == 2, "{ran:?}");
-    assert!(
-        faults[0].contains("the dimension city") && faults[1].contains("the metric revenue: it divides"),
-        "{ran:?}"
-    );
+    assert!(faults[0].contains("the dimension city") && faults[1].contains("the metric revenue"), "{ran:?}");
 }
 
 #[test]

@@ -134,7 +134,7 @@ fn the_ten_busiest_of_a_million_are_found_by_the_engine() {
 #[test]
 fn an_endless_result_is_refused_while_it_arrives() {
     let project = Project::sales();
-    let rows = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT 0, 'c' || i, i FROM n WHERE 1 OR EXISTS (SELECT $COLUMNS, 1 AS $METRIC FROM sales WHERE $WHERE GROUP BY $GROUPS)";
+    let rows = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT 0, 'c' || i, i FROM n CROSS JOIN (SELECT $COLUMNS, 1 AS $METRIC FROM sales WHERE $WHERE GROUP BY $GROUPS)";
     let view = SALES_VIEW.replace("sum(amount)", "{ template: endless.sql }");
     project.write("views/sales.yaml", view).write("sql-templates/endless.sql", rows);
     assert_refused(&capped(&project).query(&march(json!({ "groups": ["city"] }))), 422, "rows");

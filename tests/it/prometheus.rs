@@ -170,7 +170,7 @@ fn a_slow_engine_is_a_timeout() {
     let project = Project::sales();
     let endless = "(WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT count(*) FROM n)";
     project.config("limits: { timeout: 1s }");
-    project.write("views/sales.yaml", SALES_VIEW.replace("count(*)", &format!("'max({endless})'")));
+    project.write("views/sales.yaml", SALES_VIEW.replace("count(*)", &format!("'sum({endless})'")));
     let reply = post(&project.serve(), "query", "orders", DAY);
     assert_eq!((reply.status, &reply.json()["errorType"]), (503, &json!("timeout")), "{}", reply.text());
 }

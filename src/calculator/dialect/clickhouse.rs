@@ -1,16 +1,16 @@
 //! ClickHouse.
 
 use super::{
-    BEFORE_OFFSET, Dialect, OVERFLOW, Pattern, Predicate, Result, Scalar, Template, TimeKind, clock, compiled_in, day,
-    enclosed, has_wrapped, when_boolean_word,
+    BEFORE_OFFSET, Dialect, Features, OVERFLOW, Pattern, Predicate, Result, Scalar, TimeKind, clock, day, enclosed,
+    has_wrapped, when_boolean_word,
 };
 use crate::calculator::regex::{Flavour, spelt};
 
 pub(super) struct ClickHouse;
 
 impl Dialect for ClickHouse {
-    fn statement(&self) -> &'static Template {
-        compiled_in!("clickhouse.sql", Clickhouse)
+    fn features(&self) -> &'static Features {
+        crate::config::EngineKind::Clickhouse.features()
     }
 
     fn name(&self, name: &str) -> String {
@@ -156,9 +156,5 @@ impl Dialect for ClickHouse {
 
     fn has_aliases_in_having(&self) -> bool {
         true
-    }
-
-    fn percentiles(&self, levels: &str) -> Option<String> {
-        Some(levels.to_owned())
     }
 }

@@ -1,16 +1,16 @@
 //! Hive.
 
 use super::{
-    BEFORE_OFFSET, Dialect, Pattern, Predicate, Result, Scalar, Template, TimeKind, clock, compiled_in, day, enclosed,
-    has_wrapped, when_boolean_word,
+    BEFORE_OFFSET, Dialect, Features, Pattern, Predicate, Result, Scalar, TimeKind, clock, day, enclosed, has_wrapped,
+    when_boolean_word,
 };
 use crate::calculator::regex::{Flavour, spelt};
 
 pub(super) struct Hive;
 
 impl Dialect for Hive {
-    fn statement(&self) -> &'static Template {
-        compiled_in!("hive.sql", Hive)
+    fn features(&self) -> &'static Features {
+        crate::config::EngineKind::Hive.features()
     }
 
     fn name(&self, name: &str) -> String {
@@ -152,9 +152,5 @@ impl Dialect for Hive {
     /// Only the alias of a bare aggregate is found.
     fn has_aliases_in_having(&self) -> bool {
         false
-    }
-
-    fn percentiles(&self, levels: &str) -> Option<String> {
-        Some(format!("array({levels})"))
     }
 }

@@ -9,17 +9,17 @@ mod trino;
 use super::predicate::Predicate;
 use crate::config::EngineKind;
 use crate::dsl::Pattern;
+use crate::engine::Features;
 use crate::error::Result;
 use crate::frame::Scalar;
 use crate::time::civil;
-use crate::view::{Template, TimeKind};
+use crate::view::TimeKind;
 
 /// No method has a default, so that a new dialect inherits no guess.
 ///
 /// Each takes and returns SQL that can stand as an operand.
 pub(crate) trait Dialect: Sync {
-    /// The statement for aggregates.
-    fn statement(&self) -> &'static Template;
+    fn features(&self) -> &'static Features;
 
     fn name(&self, name: &str) -> String;
 
@@ -105,9 +105,6 @@ pub(crate) trait Dialect: Sync {
     fn nulls_last(&self, sql: &str, direction: &str) -> String;
 
     fn has_aliases_in_having(&self) -> bool;
-
-    /// The `levels`, which are separated by commas, as its percentile function takes them.
-    fn percentiles(&self, levels: &str) -> Option<String>;
 }
 
 pub(crate) fn dialect_of(engine: EngineKind) -> &'static dyn Dialect {
@@ -119,18 +116,6 @@ pub(crate) fn dialect_of(engine: EngineKind) -> &'static dyn Dialect {
         EngineKind::Hive => &hive::Hive,
     }
 }
-
-/// A file of `sql-templates/`, parsed on first use.
-macro_rules! compiled_in {
-    ($file:literal, $engine:ident) => {{
-        static TEMPLATE: std::sync::LazyLock<Template> = std::sync::LazyLock::new(|| {
-            let text = include_str!(concat!("../../../sql-templates/", $file));
-            Template::compile(text, crate::config::EngineKind::$engine).expect("a compiled-in template is valid")
-        });
-        &TEMPLATE
-    }};
-}
-use compiled_in;
 
 /// What an engine says of a sum that has wrapped around.
 const OVERFLOW: &str = "a sum overflows its type; cast what it adds to a wider decimal";

@@ -1,9 +1,6 @@
 //! MySQL.
 
-use super::{
-    Dialect, Pattern, Predicate, Result, Scalar, Template, TimeKind, clock, compiled_in, day, enclosed,
-    when_boolean_word,
-};
+use super::{Dialect, Features, Pattern, Predicate, Result, Scalar, TimeKind, clock, day, enclosed, when_boolean_word};
 use crate::calculator::regex::{Flavour, spelt};
 use crate::frame::DataType;
 
@@ -14,8 +11,8 @@ pub(super) fn hex(text: &str) -> String {
 }
 
 impl Dialect for MySql {
-    fn statement(&self) -> &'static Template {
-        compiled_in!("mysql.sql", Mysql)
+    fn features(&self) -> &'static Features {
+        crate::config::EngineKind::Mysql.features()
     }
 
     fn name(&self, name: &str) -> String {
@@ -166,9 +163,5 @@ impl Dialect for MySql {
 
     fn has_aliases_in_having(&self) -> bool {
         true
-    }
-
-    fn percentiles(&self, _levels: &str) -> Option<String> {
-        None
     }
 }

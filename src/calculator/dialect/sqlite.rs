@@ -1,16 +1,13 @@
 //! SQLite.
 
-use super::{
-    Dialect, Pattern, Predicate, Result, Scalar, Template, TimeKind, clock, compiled_in, day, enclosed,
-    when_boolean_word,
-};
+use super::{Dialect, Features, Pattern, Predicate, Result, Scalar, TimeKind, clock, day, enclosed, when_boolean_word};
 use crate::calculator::predicate::number;
 
 pub(super) struct Sqlite;
 
 impl Dialect for Sqlite {
-    fn statement(&self) -> &'static Template {
-        compiled_in!("sqlite.sql", Sqlite)
+    fn features(&self) -> &'static Features {
+        crate::config::EngineKind::Sqlite.features()
     }
 
     /// An unknown name in double quotes would be read as text.
@@ -142,9 +139,5 @@ impl Dialect for Sqlite {
 
     fn has_aliases_in_having(&self) -> bool {
         true
-    }
-
-    fn percentiles(&self, _levels: &str) -> Option<String> {
-        None
     }
 }

@@ -1,16 +1,14 @@
 //! Trino and PrestoDB.
 
-use super::{
-    BEFORE_OFFSET, Dialect, Pattern, Predicate, Result, Scalar, Template, TimeKind, clock, compiled_in, day, enclosed,
-};
+use super::{BEFORE_OFFSET, Dialect, Features, Pattern, Predicate, Result, Scalar, TimeKind, clock, day, enclosed};
 use crate::calculator::regex::{Flavour, spelt};
 
 /// PrestoDB too: the conformance suite shows that both read all of this alike.
 pub(super) struct Trino;
 
 impl Dialect for Trino {
-    fn statement(&self) -> &'static Template {
-        compiled_in!("trino.sql", Trino)
+    fn features(&self) -> &'static Features {
+        crate::config::EngineKind::Trino.features()
     }
 
     fn name(&self, name: &str) -> String {
@@ -146,9 +144,5 @@ impl Dialect for Trino {
 
     fn has_aliases_in_having(&self) -> bool {
         false
-    }
-
-    fn percentiles(&self, levels: &str) -> Option<String> {
-        Some(format!("ARRAY[{levels}]"))
     }
 }

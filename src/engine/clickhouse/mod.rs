@@ -1,6 +1,7 @@
 //! ClickHouse, over HTTP.
 
 mod client;
+pub(super) mod features;
 mod rows;
 #[cfg(test)]
 mod tests;

@@ -6,6 +6,7 @@
 mod address;
 mod calls;
 mod connection;
+pub(super) mod features;
 mod rows;
 mod session;
 mod stages;

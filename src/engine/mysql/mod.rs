@@ -1,5 +1,6 @@
 //! MySQL, by prepared statements: they refuse a second statement in the text, and send a `FLOAT` with all its digits.
 
+pub(super) mod features;
 mod options;
 mod rows;
 #[cfg(test)]

@@ -1,6 +1,7 @@
 //! The embedded engine: a file opened read-only, and queried off the async threads.
 
 mod decimals;
+pub(super) mod features;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};

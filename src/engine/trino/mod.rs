@@ -4,6 +4,7 @@
 
 mod client;
 mod endpoint;
+pub(super) mod features;
 mod nested;
 mod page;
 mod rows;

@@ -3,19 +3,19 @@
 use std::ops::ControlFlow;
 
 use sqlparser::ast::{ObjectName, Query, Statement, TableFactor, Visit, Visitor};
-use sqlparser::dialect::{ClickHouseDialect, Dialect, GenericDialect, HiveDialect, MySqlDialect, SQLiteDialect};
+use sqlparser::dialect::{Dialect, GenericDialect};
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Token, Tokenizer};
 
 use super::functions::{is_forbidden, is_harmless_table};
-use super::lexer::lex;
 use super::respell::respell;
-use crate::config::EngineKind;
+use super::screen::screen;
+use crate::engine::{Features, RawSqlRules};
 use crate::error::{Error, Result, quoted};
 
 /// A chain such as `1 + 1 + …` makes a tree as deep as it is long. Values and commas do not count.
-const MOST_TOKENS: usize = 20_000;
+const MAX_TOKENS: usize = 20_000;
 /// Enough to walk and to free the deepest such tree.
 const STACK_BYTES: usize = 64 << 20;
 const ONLY_READS: &str = "only SELECT, WITH, EXPLAIN, DESCRIBE and SHOW of tables, columns or partitions may run";
@@ -28,28 +28,22 @@ pub(in crate::job) struct ReadOnly {
     pub is_query: bool,
 }
 
-pub(in crate::job) async fn check(sql: &str, engine: EngineKind) -> Result<ReadOnly> {
+pub(in crate::job) async fn check(sql: &str, features: &'static Features) -> Result<ReadOnly> {
     let (sql, (sender, verdict)) = (sql.to_owned(), tokio::sync::oneshot::channel());
     let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
-    thread.spawn(move || sender.send(judge(&sql, engine))).map_err(Error::internal)?;
+    thread.spawn(move || sender.send(judge(&sql, features))).map_err(Error::internal)?;
     let verdict = verdict.await.map_err(Error::internal)?;
     verdict.map_err(|cause| Error::invalid(format!("the SQL is refused: {cause}")).at("/sql"))
 }
 
-fn judge(sql: &str, engine: EngineKind) -> Result<ReadOnly, String> {
-    let lexed = lex(sql, engine)?;
-    let dialect: &dyn Dialect = match engine {
-        EngineKind::Sqlite => &SQLiteDialect {},
-        EngineKind::Clickhouse => &ClickHouseDialect {},
-        EngineKind::Mysql => &MySqlDialect {},
-        EngineKind::Hive => &HiveDialect {},
-        EngineKind::Trino | EngineKind::Presto => &GenericDialect,
-    };
+fn judge(sql: &str, features: &Features) -> Result<ReadOnly, String> {
+    let (screened, rules) = (screen(sql, features)?, &features.raw_sql);
+    let dialect: &dyn Dialect = rules.parser;
     let mut tokens =
-        Tokenizer::new(dialect, &lexed.shape).tokenize_with_location().map_err(|error| error.to_string())?;
+        Tokenizer::new(dialect, &screened.shape).tokenize_with_location().map_err(|error| error.to_string())?;
     tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
-    check_tokens(&tokens.iter().map(|token| &token.token).collect::<Vec<_>>(), engine)?;
-    let tokens = respell(&tokens, engine);
+    check_tokens(&tokens.iter().map(|token| &token.token).collect::<Vec<_>>(), rules)?;
+    let tokens = respell(&tokens, rules);
     // Each of the parser's dialects lacks some of what its engine accepts, and the generic one has much of that.
     let parse = |dialect| Parser::new(dialect).with_tokens_with_locations(tokens.clone()).parse_statements();
     let statements = parse(dialect).or_else(|error| parse(&GenericDialect).or(Err(error))).map_err(unparsed)?;
@@ -57,7 +51,7 @@ fn judge(sql: &str, engine: EngineKind) -> Result<ReadOnly, String> {
     match statement.visit(&mut Reads) {
         ControlFlow::Break(cause) => Err(cause),
         ControlFlow::Continue(()) => {
-            Ok(ReadOnly { sql: lexed.text, is_query: matches!(statement, Statement::Query(_)) })
+            Ok(ReadOnly { sql: screened.text, is_query: matches!(statement, Statement::Query(_)) })
         }
     }
 }
@@ -70,51 +64,33 @@ fn unparsed(error: ParserError) -> String {
 }
 
 /// What is refused wherever it stands, whatever the parser makes of it.
-fn check_tokens(tokens: &[&Token], engine: EngineKind) -> Result<(), String> {
+fn check_tokens(tokens: &[&Token], rules: &RawSqlRules) -> Result<(), String> {
     use Token::{Comma, LParen, Number, SemiColon, SingleQuotedString, Word};
 
-    if tokens.iter().filter(|token| !matches!(token, Comma | Number(..) | SingleQuotedString(_))).count() > MOST_TOKENS
-    {
-        return Err(format!("it has more than {MOST_TOKENS} words and operators"));
+    if tokens.iter().filter(|token| !matches!(token, Comma | Number(..) | SingleQuotedString(_))).count() > MAX_TOKENS {
+        return Err(format!("it has more than {MAX_TOKENS} words and operators"));
     }
     let reading = ["select", "with", "from", "values", "explain", "describe", "desc", "show"];
     if matches!(tokens.first(), Some(Word(first)) if !reading.contains(&first.value.to_lowercase().as_str())) {
         return Err(ONLY_READS.into());
     }
-    let (is_hive, is_clickhouse) = (engine == EngineKind::Hive, engine == EngineKind::Clickhouse);
-    let is = |word: &sqlparser::tokenizer::Word, name: &str| word.value.eq_ignore_ascii_case(name);
     for start in 0..tokens.len() {
-        let called = match &tokens[start..] {
-            [SemiColon, next, ..] if **next != SemiColon => return Err("there must be exactly one statement".into()),
-            [Word(word), ..] if word.keyword == Keyword::INTO => return Err("INTO writes".into()),
-            [Token::Assignment, ..] => return Err(":= sets a variable".into()),
-            [Word(word), LParen, ..] if is_hive && is(word, "transform") => {
-                return Err("TRANSFORM runs a program".into());
-            }
-            [Word(word), SingleQuotedString(_), ..] if is_hive && is(word, "using") => {
-                return Err("USING '…' runs a program".into());
-            }
-            [Word(word), Word(_), Token::Eq, ..] if is_clickhouse && is(word, "settings") => {
-                return Err("SETTINGS could lift the source's limits".into());
-            }
+        let rest = &tokens[start..];
+        let refusal = match rest {
+            [SemiColon, next, ..] if **next != SemiColon => Some("there must be exactly one statement"),
+            [Word(word), ..] if word.keyword == Keyword::INTO => Some("INTO writes"),
+            [Token::Assignment, ..] => Some(":= sets a variable"),
             // Under MySQL's `ANSI_QUOTES` it is a function's name.
-            [SingleQuotedString(_), LParen, ..] => return Err("a bracket cannot follow text".into()),
-            // ClickHouse also calls a function that is only named.
-            [Word(word), Word(function), ..] | [Word(word), LParen, Word(function), ..]
-                if is_clickhouse && is(word, "apply") =>
-            {
-                function
-            }
-            [Word(word), LParen, Word(function), Comma, ..]
-                if is_clickhouse && is(function, "file") && word.value.starts_with("array") =>
-            {
-                function
-            }
-            [Word(function), LParen, ..] => function,
-            _ => continue,
+            [SingleQuotedString(_), LParen, ..] => Some("a bracket cannot follow text"),
+            _ => (rules.refusal)(rest),
         };
-        if is_forbidden(&called.value, engine) {
-            return Err(format!("the function {} reaches beyond the tables", quoted(&called.value)));
+        if let Some(cause) = refusal {
+            return Err(cause.into());
+        }
+        let direct_call = if let [Word(function), LParen, ..] = rest { Some(function) } else { None };
+        let mut calls = direct_call.into_iter().chain((rules.indirect_call)(rest));
+        if let Some(function) = calls.find(|function| is_forbidden(&function.value, rules)) {
+            return Err(format!("the function {} reaches beyond the tables", quoted(&function.value)));
         }
     }
     Ok(())

@@ -3,8 +3,8 @@
 mod estimate;
 mod functions;
 mod guard;
-mod lexer;
 mod respell;
+mod screen;
 #[cfg(test)]
 mod tests;
 
@@ -45,15 +45,15 @@ impl<'a> RawSql<'a> {
                 return Err(Error::invalid(unknown("source", &request.source, open_sources(catalog))).at("/source"));
             }
         };
-        let statement = guard::check(&request.sql, source.settings.engine).await?;
+        let statement = guard::check(&request.sql, source.features()).await?;
         Ok(Self { request, source, statement })
     }
 
     /// Refuses a statement that the engine expects to read more than `max_scan_rows`.
     pub async fn check_scan(&self, context: &Context) -> Result<()> {
-        let settings = &self.source.settings;
-        let explain = estimate::explain(&self.statement.sql, settings.engine).filter(|_| self.statement.is_query);
-        let Some((most, sql)) = settings.max_scan_rows.zip(explain) else { return Ok(()) };
+        let estimate = self.source.features().raw_sql.estimate.as_ref().filter(|_| self.statement.is_query);
+        let Some((limit, estimate)) = self.source.settings.max_scan_rows.zip(estimate) else { return Ok(()) };
+        let sql = format!("{} {}", estimate.explain, self.statement.sql);
         // It is no part of the job's progress.
         let asking = Statement {
             sql,
@@ -63,9 +63,9 @@ impl<'a> RawSql<'a> {
             caller: context.caller.name.clone(),
             ..Statement::default()
         };
-        let rows = estimate::rows(&self.source.fetch(asking).await?);
-        if rows > most {
-            let detail = format!("the engine expects to read {rows} rows: the limit is {most} (max_scan_rows)");
+        let rows = estimate::rows(&self.source.fetch(asking).await?, estimate);
+        if rows > limit {
+            let detail = format!("the engine expects to read {rows} rows: the limit is {limit} (max_scan_rows)");
             return Err(Error::new(Code::LimitExceeded, detail).at("/sql"));
         }
         Ok(())
@@ -79,13 +79,13 @@ impl<'a> RawSql<'a> {
         let headings = next.as_ref().map(headings).unwrap_or_default();
         let mut answer = Answer { headings, session_id: self.request.session_id.clone(), ..Answer::default() };
         writer.begin(&answer)?;
-        let most = self.source.settings.max_sql_rows.unwrap_or(DEFAULT_MAX_ROWS);
-        let mut room = usize::try_from(most).unwrap_or(usize::MAX);
+        let max_rows = self.source.settings.max_sql_rows.unwrap_or(DEFAULT_MAX_ROWS);
+        let mut room = usize::try_from(max_rows).unwrap_or(usize::MAX);
         while let Some(batch) = next {
             let rows = batch.len();
             writer.write(&Frame::new(batch.columns), rows.min(room)).await?;
             let Some(left) = room.checked_sub(rows) else {
-                let message = format!("only the first {most} rows are kept (max_sql_rows)");
+                let message = format!("only the first {max_rows} rows are kept (max_sql_rows)");
                 answer.meta.warnings.push(Warning::new(WarningCode::Truncated, message));
                 break;
             };

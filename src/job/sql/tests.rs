@@ -1,9 +1,12 @@
-use super::guard::check;
 use super::*;
 use crate::config::EngineKind::{self, *};
 use crate::frame::{Column, Value};
 
 const ALL: [EngineKind; 6] = [Sqlite, Clickhouse, Mysql, Trino, Presto, Hive];
+
+async fn check(sql: &str, engine: EngineKind) -> Result<guard::ReadOnly> {
+    guard::check(sql, engine.features()).await
+}
 
 #[tokio::test]
 async fn what_analysts_write_is_accepted() {
@@ -48,6 +51,7 @@ async fn what_analysts_write_is_accepted() {
         ),
         (Clickhouse, "SELECT number FROM numbers(10) AS a JOIN t USING number ARRAY JOIN xs AS x"),
         (Mysql, r#"SELECT 1--1, `a``b`, GROUP_CONCAT(a SEPARATOR ","), j->>'$.a' FROM t WHERE b LIKE 'a\_b' # note"#),
+        (Clickhouse, "// don't DROP it\nSELECT $$it's; file(x)$$, 'a//b' /* /* into */ ; */ FROM t // into"),
         (Sqlite, "SELECT [a b] FROM t, json_each(t.j) WHERE a GLOB 'x*'"),
     ];
     for (engine, sql) in ALL.into_iter().flat_map(|engine| everywhere.map(|sql| (engine, sql))).chain(particular) {
@@ -94,7 +98,9 @@ async fn what_does_more_than_read_is_refused_with_its_cause() {
         (Clickhouse, "SELECT 1 WHERE 1 IN remote('x')", "\"remote\""),
         (Clickhouse, "SELECT /* /* */ ' */ file('x') -- '", "\"file\""),
         (Clickhouse, r"SELECT `\x66ile`('x')", "backslash"),
-        (Clickhouse, "SELECT $a$'$a$, file('x') -- '", "$ signs"),
+        (Clickhouse, "SELECT $a$'$a$, file('x') -- '", "\"file\""),
+        (Clickhouse, "SELECT $a b$'$a b$, file('x') -- '", "$ sign"),
+        (Clickhouse, "SELECT 1 // it's\n; DROP TABLE t // it's", "exactly one statement"),
         (Clickhouse, "SELECT * APPLY(file) FROM t", "\"file\""),
         (Clickhouse, "SELECT arrayMap(file, ['x'])", "\"file\""),
         (Clickhouse, "SELECT * FROM (SELECT 1 SETTINGS max_threads = 99)", "SETTINGS"),
@@ -140,13 +146,14 @@ fn repeated_names_are_numbered() {
 
 #[test]
 fn a_plans_scans_are_summed() {
-    let rows = |name: &str, values: &[Value<'_>]| {
-        estimate::rows(&Batch { names: [name.to_owned()].into(), columns: vec![values.iter().copied().collect()] })
+    let rows = |engine: EngineKind, name: &str, values: &[Value<'_>]| {
+        let plan = Batch { names: [name.to_owned()].into(), columns: vec![values.iter().copied().collect()] };
+        estimate::rows(&plan, engine.features().raw_sql.estimate.as_ref().unwrap())
     };
-    assert_eq!(rows("rows", &[Value::Integer(7), Value::Null, Value::Integer(5)]), 12);
+    assert_eq!(rows(Mysql, "rows", &[Value::Integer(7), Value::Null, Value::Integer(5)]), 12);
     let hive = ["TableScan", "  alias: t", "  Statistics: Num rows: 30 Data size: 9", "  Statistics: Num rows: 4"];
-    assert_eq!(rows("Explain", &hive.map(Value::Text)), 30);
+    assert_eq!(rows(Hive, "Explain", &hive.map(Value::Text)), 30);
     let trino = "Output[a]\n│ Estimates: {rows: 1 (9B)}\n└─ ScanFilter[table = t]\n  Layout: [a:bigint]\n  \
                  Estimates: {rows: 800 (7kB)}/{rows: 2 (9B)}\nTableScan[table = u]\n  Estimates: {rows: ? (?)}";
-    assert_eq!(rows("Query Plan", &[Value::Text(trino)]), 800);
+    assert_eq!(rows(Trino, "Query Plan", &[Value::Text(trino)]), 800);
 }

@@ -1,4 +1,4 @@
--- The statement for a table's aggregates on SQLite.
+{# The statement for a table's plain aggregates, on every engine. #}
 SELECT {{ columns }}{% if metrics %}, {{ metrics }}{% endif %}
 FROM {{ from }}
 WHERE {{ where }}

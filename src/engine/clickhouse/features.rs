@@ -1,0 +1,95 @@
+//! What ClickHouse can do, and how it reads SQL.
+
+use sqlparser::dialect::ClickHouseDialect;
+use sqlparser::tokenizer::{Token, Word};
+
+use crate::engine::features::{Arrays, Division, Estimate, Features, RawSqlRules, Respelling};
+use crate::sql::{Quote, Syntax};
+
+pub(in crate::engine) static FEATURES: Features = Features {
+    syntax: Syntax {
+        line_comments: &["--", "//", "#"],
+        dashes_need_space: false,
+        nests_comments: true,
+        has_hints: false,
+        has_executable_comments: false,
+        text_quotes: &[Quote::with_escapes('\''), Quote::between('‘', '’')],
+        name_quotes: &[Quote::with_escapes('`'), Quote::with_escapes('"'), Quote::between('“', '”')],
+        has_heredocs: true,
+        pipes_mean_or: false,
+    },
+    allows_ungrouped_columns: false,
+    percentile_levels: Some(str::to_owned),
+    division: Division {
+        double: |sql| format!("toFloat64({sql})"),
+        nonzero: |sql| format!("nullif({sql}, 0)"),
+        whole_quotient: |dividend, divisor| format!("intDiv({dividend}, {divisor})"),
+        rounds_means: false,
+    },
+    arrays: Some(Arrays {
+        unnesting_functions: &["arrayJoin", "unnest"],
+        map: |array, element, value| format!("arrayMap({element} -> {value}, {array})"),
+        any: |array, element, test| format!("arrayExists({element} -> coalesce({test}, false), {array})"),
+        // `arrayDistinct` would drop nulls.
+        unnest_distinct: |array| {
+            format!("arrayJoin(arrayFilter((mg__x, mg__n) -> mg__n = 1, {array}, arrayEnumerateUniq({array})))")
+        },
+    }),
+    raw_sql: RawSqlRules {
+        parser: &ClickHouseDialect {},
+        // It takes a table function after `IN` too, so the known ones are named here as well.
+        forbidden_functions: "file filecluster filesystem url urlcluster remote remotesecure cluster \
+            clusterallreplicas s3* gcs oss cosn hdfs* hive azureblobstorage* deltalake* hudi* iceberg* paimon* \
+            arrowflight ytsaurus bigquery mysql postgresql sqlite mongodb redis jdbc odbc executable input eval \
+            catboostevaluate hascolumnintable getclienthttpheader aigenerate aiclassify aiextract aitranslate aiembed",
+        text_refusal: |_| None,
+        has_optional_escapes: false,
+        refusal,
+        indirect_call,
+        respelling,
+        estimate: Some(Estimate { explain: "EXPLAIN ESTIMATE", scan_pattern: None }),
+    },
+};
+
+const AFTER_ARRAY_JOIN: &str =
+    ") ; ARRAY LEFT RIGHT INNER FULL CROSS ANY GLOBAL JOIN PREWHERE WHERE GROUP HAVING ORDER LIMIT UNION";
+
+fn refusal(tokens: &[&Token]) -> Option<&'static str> {
+    let [Token::Word(word), Token::Word(_), Token::Eq, ..] = tokens else { return None };
+    word.value.eq_ignore_ascii_case("settings").then_some("SETTINGS could lift the source's limits")
+}
+
+fn indirect_call<'a>(tokens: &[&'a Token]) -> Option<&'a Word> {
+    use Token::{Comma, LParen, Word};
+
+    match *tokens {
+        [Word(word), Word(function), ..] | [Word(word), LParen, Word(function), ..]
+            if word.value.eq_ignore_ascii_case("apply") =>
+        {
+            Some(function)
+        }
+        [Word(word), LParen, Word(function), Comma, ..]
+            if word.value.starts_with("array") && function.value.eq_ignore_ascii_case("file") =>
+        {
+            Some(function)
+        }
+        _ => None,
+    }
+}
+
+fn respelling(before: &[&str], rest: &[&str]) -> Option<Respelling> {
+    match (before, rest) {
+        (_, ["ASOF", "JOIN" | "LEFT", ..] | ["LEFT", "ARRAY", "JOIN", ..]) => Respelling::of(1, ""),
+        ([.., "USING"], [name, ..]) if *name != "(" => Respelling::of(1, "( x )"),
+        ([.., "AS", alias], ["FINAL", ..]) if *alias != "," => Respelling::of(1, ""),
+        (_, ["ARRAY", "JOIN", ..]) => {
+            Some(Respelling { length: 2, words: "CROSS JOIN ( SELECT", ending: Some((AFTER_ARRAY_JOIN, ")")) })
+        }
+        (_, ["WITH", "RECURSIVE", ..] | ["WITH", _, "AS", "(", ..]) => None,
+        // `WITH 5 AS n SELECT n`
+        ([] | [.., "("], ["WITH", ..]) => {
+            Some(Respelling { length: 1, words: "SELECT", ending: Some(("SELECT", "UNION")) })
+        }
+        _ => None,
+    }
+}

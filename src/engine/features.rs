@@ -1,0 +1,86 @@
+//! What an engine can do, and how it reads SQL that people wrote.
+
+use sqlparser::tokenizer::{Token, Word};
+
+use crate::sql::Syntax;
+
+/// The part of a dialect that is plain data.
+pub(crate) struct Features {
+    pub syntax: Syntax,
+    /// Whether a select list may have columns that are neither grouped nor aggregated.
+    pub allows_ungrouped_columns: bool,
+    /// A list of levels as its percentile function takes them, if it has one.
+    pub percentile_levels: Option<fn(levels: &str) -> String>,
+    pub division: Division,
+    /// `None` where no expression can multiply rows.
+    pub arrays: Option<Arrays>,
+    pub raw_sql: RawSqlRules,
+}
+
+/// What it takes for `/` and `avg` to mean the same as on other engines.
+#[derive(Clone, Copy)]
+pub(crate) struct Division {
+    /// Any number as a double.
+    pub double: fn(&str) -> String,
+    /// A divisor with which the quotient is null where it is zero.
+    pub nonzero: fn(&str) -> String,
+    /// The quotient of two numbers as an integer, rounded towards zero.
+    pub whole_quotient: fn(dividend: &str, divisor: &str) -> String,
+    /// Whether `avg` of integers or decimals keeps only a few places.
+    pub rounds_means: bool,
+}
+
+/// How a dimension that has a value for each element of an array is read.
+pub(crate) struct Arrays {
+    /// The functions that turn an array into a row for each element.
+    pub unnesting_functions: &'static [&'static str],
+    /// The array of what `value` gives for each `element`.
+    pub map: fn(array: &str, element: &str, value: &str) -> String,
+    /// Whether `test` is true for some `element`. It is never null.
+    pub any: fn(array: &str, element: &str, test: &str) -> String,
+    /// A row for each different element.
+    pub unnest_distinct: fn(array: &str) -> String,
+}
+
+/// What the check on a caller's own SQL needs to know.
+pub(crate) struct RawSqlRules {
+    pub parser: &'static (dyn sqlparser::dialect::Dialect + Sync),
+    /// Those that reach files, other hosts, Java classes or the server's own state. They are separated by spaces and
+    /// matched in any letter case, and a final `*` stands for any ending.
+    pub forbidden_functions: &'static str,
+    /// Why a statement's text, without its comments, is refused.
+    pub text_refusal: fn(&str) -> Option<&'static str>,
+    /// Whether a server's settings decide if a backslash escapes a quote.
+    pub has_optional_escapes: bool,
+    /// Why these tokens, the rest of a statement, are refused by the way they begin.
+    pub refusal: fn(&[&Token]) -> Option<&'static str>,
+    /// The function that these tokens begin by calling, though no bracket follows its name.
+    pub indirect_call: for<'a> fn(&[&'a Token]) -> Option<&'a Word>,
+    /// Puts syntax that the parser lacks into a form that it knows, given the words before and from there on, in
+    /// upper case. Every table and subquery must still be in it.
+    pub respelling: fn(before: &[&str], rest: &[&str]) -> Option<Respelling>,
+    pub estimate: Option<Estimate>,
+}
+
+/// Other words for the parser to see.
+pub(crate) struct Respelling {
+    /// How many tokens they replace.
+    pub length: usize,
+    pub words: &'static str,
+    /// Where they open a clause: the words that end it, and what goes before the one that does.
+    pub ending: Option<(&'static str, &'static str)>,
+}
+
+impl Respelling {
+    pub fn of(length: usize, words: &'static str) -> Option<Self> {
+        Some(Self { length, words, ending: None })
+    }
+}
+
+/// How to learn how many rows the engine expects a statement to read.
+pub(crate) struct Estimate {
+    /// What goes before the statement.
+    pub explain: &'static str,
+    /// A regex for a scan in the plan's text, up to its count of rows. With none, the plan has a column `rows`.
+    pub scan_pattern: Option<&'static str>,
+}

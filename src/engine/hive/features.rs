@@ -1,0 +1,70 @@
+//! What Hive can do, and how it reads SQL.
+
+use sqlparser::dialect::HiveDialect;
+use sqlparser::tokenizer::Token;
+
+use crate::engine::features::{Division, Estimate, Features, RawSqlRules, Respelling};
+use crate::sql::{Quote, Syntax};
+
+pub(in crate::engine) static FEATURES: Features = Features {
+    syntax: Syntax {
+        line_comments: &["--"],
+        dashes_need_space: false,
+        nests_comments: true,
+        has_hints: true,
+        has_executable_comments: false,
+        text_quotes: &[Quote::with_escapes('\''), Quote::with_escapes('"')],
+        name_quotes: &[Quote::plain('`')],
+        has_heredocs: false,
+        pipes_mean_or: false,
+    },
+    allows_ungrouped_columns: false,
+    percentile_levels: Some(|levels| format!("array({levels})")),
+    division: Division {
+        double: |sql| format!("CAST({sql} AS DOUBLE)"),
+        nonzero: str::to_owned,
+        whole_quotient: |dividend, divisor| format!("CAST({dividend} / {divisor} AS BIGINT)"),
+        rounds_means: true,
+    },
+    arrays: None,
+    raw_sql: RawSqlRules {
+        parser: &HiveDialect {},
+        // The `xpath` functions of some versions read the files that their XML names.
+        forbidden_functions: "reflect reflect2 java_method in_file xpath* get_splits get_llap_splits get_sql_schema",
+        text_refusal: |sql| sql.contains("${").then_some("Hive would replace ${…} with one of the server's variables"),
+        has_optional_escapes: false,
+        refusal,
+        indirect_call: |_| None,
+        respelling,
+        estimate: Some(Estimate {
+            explain: "EXPLAIN",
+            scan_pattern: Some(concat!(
+                // On MapReduce, and on Tez.
+                r"TableScan\n(?:\s*(?:alias|filterExpr|properties): .*\n)*\s*Statistics: Num rows: ",
+                r"|TableScan \[\w+\] \(rows=",
+            )),
+        }),
+    },
+};
+
+fn refusal(tokens: &[&Token]) -> Option<&'static str> {
+    match tokens {
+        [Token::Word(word), Token::LParen, ..] if word.value.eq_ignore_ascii_case("transform") => {
+            Some("TRANSFORM runs a program")
+        }
+        [Token::Word(word), Token::SingleQuotedString(_), ..] if word.value.eq_ignore_ascii_case("using") => {
+            Some("USING '…' runs a program")
+        }
+        _ => None,
+    }
+}
+
+fn respelling(before: &[&str], rest: &[&str]) -> Option<Respelling> {
+    match (before, rest) {
+        (_, ["DIV", ..]) => Respelling::of(1, "/"),
+        ([.., "("], ["DISTRIBUTE", "BY", ..]) => Respelling::of(1, "PARTITION"),
+        (_, ["SORT", "BY", ..]) => Respelling::of(1, "ORDER"),
+        ([.., "EXPLAIN"], ["EXTENDED" | "FORMATTED", ..]) => Respelling::of(1, ""),
+        _ => None,
+    }
+}

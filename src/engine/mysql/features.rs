@@ -1,0 +1,40 @@
+//! What MySQL can do, and how it reads SQL.
+
+use sqlparser::dialect::MySqlDialect;
+
+use crate::engine::features::{Division, Estimate, Features, RawSqlRules};
+use crate::sql::{Quote, Syntax};
+
+pub(in crate::engine) static FEATURES: Features = Features {
+    syntax: Syntax {
+        line_comments: &["--", "#"],
+        dashes_need_space: true,
+        nests_comments: false,
+        has_hints: true,
+        has_executable_comments: true,
+        text_quotes: &[Quote::with_escapes('\''), Quote::with_escapes('"')],
+        name_quotes: &[Quote::plain('`')],
+        has_heredocs: false,
+        pipes_mean_or: true,
+    },
+    allows_ungrouped_columns: false,
+    percentile_levels: None,
+    division: Division {
+        double: |sql| format!("CAST({sql} AS DOUBLE)"),
+        nonzero: str::to_owned,
+        whole_quotient: |dividend, divisor| format!("({dividend} DIV {divisor})"),
+        rounds_means: true,
+    },
+    arrays: None,
+    raw_sql: RawSqlRules {
+        parser: &MySqlDialect {},
+        forbidden_functions: "load_file sys_exec sys_eval get_lock service_get_* keyring_* audit_log_* \
+            group_replication_* asynchronous_connection_failover_*",
+        text_refusal: |_| None,
+        has_optional_escapes: true,
+        refusal: |_| None,
+        indirect_call: |_| None,
+        respelling: |_, _| None,
+        estimate: Some(Estimate { explain: "EXPLAIN FORMAT=TRADITIONAL", scan_pattern: None }),
+    },
+};

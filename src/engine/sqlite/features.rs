@@ -1,0 +1,39 @@
+//! What SQLite can do, and how it reads SQL.
+
+use sqlparser::dialect::SQLiteDialect;
+
+use crate::engine::features::{Division, Features, RawSqlRules};
+use crate::sql::{Quote, Syntax};
+
+pub(in crate::engine) static FEATURES: Features = Features {
+    syntax: Syntax {
+        line_comments: &["--"],
+        dashes_need_space: false,
+        nests_comments: false,
+        has_hints: false,
+        has_executable_comments: false,
+        text_quotes: &[Quote::plain('\'')],
+        name_quotes: &[Quote::plain('`'), Quote::plain('"'), Quote::between('[', ']')],
+        has_heredocs: false,
+        pipes_mean_or: false,
+    },
+    allows_ungrouped_columns: true,
+    percentile_levels: None,
+    division: Division {
+        double: |sql| format!("CAST({sql} AS REAL)"),
+        nonzero: str::to_owned,
+        whole_quotient: |dividend, divisor| format!("CAST({dividend} / {divisor} AS INTEGER)"),
+        rounds_means: false,
+    },
+    arrays: None,
+    raw_sql: RawSqlRules {
+        parser: &SQLiteDialect {},
+        forbidden_functions: "load_extension readfile writefile edit fts3_tokenizer",
+        text_refusal: |_| None,
+        has_optional_escapes: false,
+        refusal: |_| None,
+        indirect_call: |_| None,
+        respelling: |_, _| None,
+        estimate: None,
+    },
+};

@@ -1,0 +1,65 @@
+//! What Trino and PrestoDB can do, and how they read SQL.
+
+use sqlparser::dialect::GenericDialect;
+
+use crate::engine::features::{Division, Estimate, Features, RawSqlRules, Respelling};
+use crate::sql::{Quote, Syntax};
+
+pub(in crate::engine) static FEATURES: Features = Features {
+    syntax: Syntax {
+        line_comments: &["--"],
+        dashes_need_space: false,
+        nests_comments: false,
+        has_hints: false,
+        has_executable_comments: false,
+        text_quotes: &[Quote::plain('\'')],
+        // They read a name in backticks, only to refuse it.
+        name_quotes: &[Quote::plain('"'), Quote::plain('`')],
+        has_heredocs: false,
+        pipes_mean_or: false,
+    },
+    allows_ungrouped_columns: false,
+    percentile_levels: Some(|levels| format!("ARRAY[{levels}]")),
+    division: Division {
+        double: |sql| format!("CAST({sql} AS double)"),
+        nonzero: |sql| format!("nullif({sql}, 0)"),
+        // A quotient of decimals is rounded, and may be rounded up.
+        whole_quotient: |dividend, divisor| {
+            format!("CAST(({dividend} - mod({dividend}, {divisor})) / {divisor} AS bigint)")
+        },
+        rounds_means: true,
+    },
+    arrays: None,
+    raw_sql: RawSqlRules {
+        parser: &GenericDialect,
+        // Only their table functions reach beyond the tables.
+        forbidden_functions: "",
+        text_refusal: |_| None,
+        has_optional_escapes: false,
+        refusal: |_| None,
+        indirect_call: |_| None,
+        respelling: |before, rest| match (before, rest) {
+            ([.., "AS"], ["ARRAY" | "MAP" | "ROW", "(", ..]) => Respelling::of(type_length(rest), "TEXT"),
+            _ => None,
+        },
+        estimate: Some(Estimate {
+            explain: "EXPLAIN",
+            scan_pattern: Some(
+                r"(?:TableScan|Scan(?:Filter|Project)+)\[.*\n(?:.*Layout: .*\n)?.*Estimates: \{[^}]*?rows: ",
+            ),
+        }),
+    },
+};
+
+/// The length of a type such as `MAP(varchar, ARRAY(bigint))`, up to its last bracket or to what is no part of a type.
+fn type_length(words: &[&str]) -> usize {
+    let mut depth = 0;
+    for (position, &word) in words.iter().enumerate() {
+        let is_closed = position > 1 && depth == 0;
+        if is_closed || matches!(word, "SELECT" | "FROM" | "TABLE" | ";") {
+            return position;
+        }
+        depth += i32::from(word == "(") - i32::from(word == ")");
+    }
+    words.len()
+}

@@ -1,0 +1,113 @@
+//! Checks how a table computes each of its metrics.
+
+use std::hash::Hash;
+use std::sync::Arc;
+
+use super::check::Checker;
+use super::definition::MeasureSettings;
+use super::sql::arrays::Unnesting;
+use super::sql::reads::{Topic, tables_in};
+use super::sql::{division, merge, without_comments};
+use super::tables::Draft;
+use super::{Measure, Metric, Place, Rule, Template, TimeColumn};
+use crate::config::Fault;
+use crate::engine::Features;
+use crate::error::unknown;
+use crate::sql::{Lexer, Node};
+
+impl Checker<'_> {
+    /// `shared` is the place of the table's own rows.
+    pub fn measure(
+        &mut self,
+        path: &[&str],
+        draft: &Draft<'_>,
+        shared: Option<&Arc<Place>>,
+        metric: &Metric,
+        settings: &MeasureSettings,
+    ) -> Option<Measure> {
+        let MeasureSettings { sql, template, calculator, whole, .. } = settings;
+        let named = |why: String| format!("{}: {why}", metric.name);
+        let refuse = |checker: &mut Self, why: &str| checker.accept(path, Err(named(why.to_owned())));
+        if self.definition.settings.metrics[&metric.name].formula.is_some() {
+            return refuse(self, "it has a formula, so no table computes it");
+        }
+        if [sql, template, calculator].into_iter().flatten().count() != 1 {
+            return refuse(self, "give one of sql, template and calculator");
+        }
+        // The table's own source and time have been checked, and their faults reported, once.
+        let time = match (&settings.time, &draft.settings.time) {
+            (Some(time), _) => Some(self.time(&[path, &["time"]].concat(), draft, time)?),
+            (_, Some(time)) => Some(TimeColumn::check(time, draft.settings.granularity.0, &draft.view.zone).ok()?),
+            _ => None,
+        };
+        if let Some(name) = calculator {
+            let known = &self.surroundings.calculators;
+            let is_known = known.contains(&name.as_str()).then_some(());
+            self.accept(path, is_known.ok_or_else(|| unknown("calculator", name, known.iter().copied())))?;
+            let place = draft.place(name, None, time);
+            return Some(Measure { rule: Rule::Calculator, declared: name.clone(), place, whole: *whole });
+        }
+        let table = ["tables", draft.name];
+        let lacks = |key| format!("{}: `{key}` is required", draft.name);
+        let (name, source) = match (&settings.source, &draft.settings.source) {
+            (Some(name), _) => (name, self.source(path, name)?),
+            (_, Some(name)) => (name, self.source(&["tables", draft.name, "source"], name)?),
+            _ => return self.accept(&table, Err(lacks("source"))),
+        };
+        let time = self.accept(&table, time.ok_or_else(|| lacks("time")))?;
+        let features = source.engine.features();
+        let (rule, declared) = match template {
+            Some(file) => self.template(path, file, metric, features)?,
+            None => self.accept(path, aggregate(sql.as_deref()?, metric, features).map_err(named))?,
+        };
+        let uses = |variable| if let Rule::Template(it) = &rule { it.uses(variable) } else { variable == "from" };
+        if uses("from") && draft.settings.from.is_none() {
+            return self.accept(&table, Err(lacks("from")));
+        }
+        if uses("gap") && metric.merge.is_some() {
+            return refuse(self, "a template that uses gap is a rate, which cannot merge");
+        }
+        if uses("percentile") && features.percentile_levels.is_none() {
+            return refuse(self, "this engine has no percentile function");
+        }
+        let unnestings = Unnesting::find(&declared, features).unwrap_or_default();
+        self.accept(path, unnestings.iter().try_for_each(|it| draft.refuse_pairing(it)).map_err(named))?;
+        // One that multiplies rows would multiply them for every other aggregate of its statement.
+        let shared = shared.filter(|_| settings.source.is_none() && settings.time.is_none() && unnestings.is_empty());
+        let place = shared.cloned().unwrap_or_else(|| draft.place(name, Some(source), Some(time)));
+        Some(Measure { rule, declared, place, whole: *whole })
+    }
+
+    /// With its text.
+    fn template(&mut self, path: &[&str], name: &str, metric: &Metric, features: &Features) -> Option<(Rule, String)> {
+        let file = self.surroundings.config.templates_folder().join(name);
+        let text = self.definition.templates.get(name).cloned().map_or_else(|| std::fs::read_to_string(&file), Ok);
+        let unreadable = |error| format!("the template {} cannot be read: {error}", file.display());
+        let text = self.accept(path, text.map_err(unreadable))?;
+        text.hash(&mut self.version);
+        match Template::parse(&text, metric, &self.topic(features), features) {
+            Ok(template) => Some((Rule::Template(Arc::new(template)), text)),
+            Err((line, message)) => {
+                self.faults.push(Fault { file: file.display().to_string(), line, message });
+                None
+            }
+        }
+    }
+
+    fn topic(&self, features: &Features) -> Topic {
+        let settings = &self.definition.settings;
+        let froms = settings.tables.values().filter_map(|table| table.from.as_ref());
+        // A `from` that cannot be read is another engine's, or has a fault of its own.
+        let tables = froms.flat_map(|from| tables_in(from, &features.syntax).unwrap_or_default());
+        Topic { tables: tables.collect(), is_restricted: !settings.restrict.is_empty() }
+    }
+}
+
+/// With its text.
+fn aggregate(sql: &str, metric: &Metric, features: &Features) -> Result<(Rule, String), String> {
+    let declared = without_comments(sql, &features.syntax)?;
+    let tokens = Lexer::new(&declared, &features.syntax).tokens()?;
+    merge::check_aggregate(&Node::tree(&tokens)?, metric)?;
+    let portable = division::in_aggregate(&declared, metric.kind, features)?;
+    Ok((Rule::Aggregate(portable), declared))
+}
