@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use serde_json::{Value, json};
+use schemars::JsonSchema;
+use serde::Serialize;
 
 /// A result whose error is an [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -185,17 +186,24 @@ impl Error {
 
     /// The RFC 9457 problem document that the server sends for it.
     pub fn to_json(&self) -> String {
-        self.to_problem().to_string()
-    }
-
-    pub(crate) fn to_problem(&self) -> Value {
         let (code, _, title) = self.code.facts();
-        let mut problem = json!({ "status": self.status, "title": title, "detail": self.to_string(), "code": code });
-        if let Some(pointer) = &self.pointer {
-            problem["pointer"] = pointer.as_str().into();
-        }
-        problem
+        let problem = Problem { status: self.status, title, detail: self.to_string(), code, pointer: self.pointer() };
+        serde_json::to_string(&problem).expect("plain data is written to memory")
     }
+}
+
+/// A problem document (RFC 9457).
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct Problem<'a> {
+    status: u16,
+    title: &'a str,
+    /// The cause and, for a misspelt name, the nearest right one.
+    detail: String,
+    /// Stable, such as unknown_metric or no_table.
+    code: &'a str,
+    /// A JSON Pointer to the part of the request that is at fault.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pointer: Option<&'a str>,
 }
 
 impl fmt::Display for Error {

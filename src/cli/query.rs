@@ -68,8 +68,12 @@ impl Query {
     pub async fn run(self) -> Result<ExitCode> {
         let format = self.format()?;
         let (connector, request) = self.input.read().await?;
-        let answer = connector.answer(&request, &Context::of_operator()).await?;
-        let mut bytes = format.map_or_else(|| Ok(terminal::table(&answer).into()), |format| answer.encode(format))?;
+        let context = Context::of_operator();
+        let answer = connector.answer(&request, &context).await?;
+        let mut bytes = match format {
+            Some(format) => answer.encode(format, request.strict(), &context.budget)?,
+            None => terminal::table(&answer).into(),
+        };
         bytes.extend((format == Some(Format::Json)).then_some(b'\n'));
         let printed = match &self.output {
             Some(file) => save(file, &bytes).map(|()| ExitCode::SUCCESS),

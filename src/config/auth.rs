@@ -48,8 +48,11 @@ pub(crate) struct JwtSettings {
     pub issuer: String,
     /// What `aud` must hold.
     pub audience: String,
-    /// The claim that lists the caller's topics. A token without it has them all. The default is `topics`.
+    /// The claim that lists the caller's topics. The default is `topics`.
     pub topics_claim: Option<String>,
+    /// The topics of a token that lacks that claim. The default is none, and "*" is all.
+    #[serde(default)]
+    pub default_topics: Vec<String>,
     /// The claim that lists the caller's permissions. Left out, tokens have none.
     pub allow_claim: Option<String>,
 }

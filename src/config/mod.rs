@@ -45,9 +45,12 @@ pub(crate) struct Settings {
     pub jobs: JobSettings,
     #[serde(default, deserialize_with = "even_if_empty")]
     pub auth: Option<AuthSettings>,
-    /// Says that serving beyond loopback with no `auth` is meant.
+    /// Says that serving beyond loopback with no `auth` is meant. Anyone may then query, and do no more.
     #[serde(default)]
     pub public: bool,
+    /// The permissions that anyone has under `public`. The default is none.
+    #[serde(default)]
+    pub public_allow: Vec<Permission>,
     /// The URL at which clients reach the server, for links and for a proxy in front.
     pub public_url: Option<String>,
     #[serde(default)]

@@ -23,8 +23,8 @@ pub(crate) struct Caller {
 
 impl Caller {
     /// Anyone who reaches a server that has no `auth`. A view's `restrict` still holds.
-    pub fn anonymous() -> Self {
-        Self::with("anonymous", vec![Permission::Sql, Permission::Admin])
+    pub fn anonymous(permissions: Vec<Permission>) -> Self {
+        Self::with("anonymous", permissions)
     }
 
     /// The command line or an embedding program, which have the sources' passwords anyway.

@@ -73,7 +73,7 @@ impl Scope<'_> {
         }
         plan["steps"] = steps.into();
         plan["tables"] = self.tables(&zone);
-        plan["meta"] = meta.to_json(&zone);
+        plan["meta"] = json!(meta.to_json(&zone));
         Ok(echoing(request, plan))
     }
 

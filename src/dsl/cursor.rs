@@ -15,6 +15,13 @@ pub(crate) struct Name {
     pub pointer: String,
 }
 
+impl Name {
+    /// For a request that is not read from JSON.
+    pub fn new(text: &str) -> Self {
+        Self { text: text.to_owned(), pointer: String::new() }
+    }
+}
+
 pub(super) struct Cursor<'a> {
     pub value: &'a Value,
     pub pointer: String,

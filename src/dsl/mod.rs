@@ -34,12 +34,14 @@ pub(crate) struct Syntax {
     pub ignores_unknown_keys: bool,
 }
 
+/// A request of any type, whose syntax has been checked.
 #[derive(Clone, Debug)]
 pub(crate) struct Request {
     pub session_id: Option<String>,
     pub kind: Kind,
 }
 
+/// What a request asks for. The listings hold their topic.
 #[derive(Clone, Debug)]
 pub(crate) enum Kind {
     Topics,
@@ -97,6 +99,44 @@ impl Request {
             Kind::Query(request) => Some(request.topic()),
         }
     }
+
+    /// Every metric, dimension or column that it mentions.
+    pub fn names(&self) -> Vec<&str> {
+        let mut names: Vec<&Name> = Vec::new();
+        match &self.kind {
+            Kind::Topics | Kind::Dimensions(_) | Kind::Metrics(_) => {}
+            Kind::DimensionValues(request) => {
+                names.push(&request.dimension);
+                names.extend(request.filter.iter().flat_map(Filter::names));
+            }
+            Kind::Query(request) => {
+                names.extend(request.metrics.iter().chain(&request.groups));
+                names.extend(request.filter.iter().chain(&request.having).flat_map(Filter::names));
+                names.extend(request.top.iter().flat_map(|top| &top.by));
+                names.extend(request.orders.iter().map(|(name, _)| name));
+            }
+        }
+        names.into_iter().map(|name| name.text.as_str()).collect()
+    }
+
+    pub fn strict(&self) -> Option<bool> {
+        match &self.kind {
+            Kind::Topics | Kind::Dimensions(_) | Kind::Metrics(_) => None,
+            Kind::DimensionValues(request) => request.strict,
+            Kind::Query(request) => request.strict,
+        }
+    }
+}
+
+/// The `strict` of a request of any type, whose other keys are not read.
+pub(crate) fn read_strict(json: &Value, syntax: Syntax) -> Result<Option<bool>> {
+    Cursor::root(json, syntax).object()?.optional("strict", Cursor::boolean)
+}
+
+/// A `where` that stands alone. As in a request, an empty one is none.
+pub(crate) fn parse_filter(text: &str, syntax: Syntax) -> Result<Option<Filter<Name>>> {
+    let request = serde_json::json!({ "where": parse_json(text.as_bytes(), syntax)? });
+    Cursor::root(&request, syntax).object()?.optional("where", Filter::read)
 }
 
 fn topic_alone(object: &Object<'_>) -> Result<String> {
@@ -107,6 +147,12 @@ fn topic_alone(object: &Object<'_>) -> Result<String> {
 impl ValuesRequest {
     pub(crate) const KEYS: [&str; 10] =
         ["type", "sessionId", "topic", "dimension", "where", "interval", "timezone", "search", "limit", "strict"];
+
+    /// With every other key left out.
+    pub(crate) fn new(topic: &str, dimension: Name) -> Self {
+        let topic = topic.to_owned();
+        Self { topic, dimension, filter: None, interval: None, zone: None, search: None, limit: None, strict: None }
+    }
 
     /// The topic's name or alias, as the caller wrote it.
     pub fn topic(&self) -> &str {

@@ -28,6 +28,7 @@ pub struct QueryRequest {
     pub(crate) strict: Option<bool>,
 }
 
+/// The time that a request asks about, before its zone and `now` are known.
 #[derive(Clone, Debug)]
 pub(crate) struct Interval {
     start: Moment,
@@ -37,6 +38,7 @@ pub(crate) struct Interval {
     pub snap: bool,
 }
 
+/// How the interval is divided.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Buckets {
     One,
@@ -44,6 +46,7 @@ pub(crate) enum Buckets {
     Auto { max_points: usize },
 }
 
+/// Keeps the largest series, and may gather the rest as one.
 #[derive(Clone, Debug)]
 pub(crate) struct Top {
     pub count: usize,
@@ -51,12 +54,14 @@ pub(crate) struct Top {
     pub other: bool,
 }
 
+/// The buckets that each value covers.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Window {
     Rolling(usize),
     Cumulative,
 }
 
+/// What a bucket with no rows shows.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Fill {
     Null,
@@ -80,6 +85,30 @@ impl QueryRequest {
         "metrics", "where", "groups", "top", "window", "fill", "compare", "totals", "having", "orders", "offset",
         "limit", "strict",
     ];
+
+    /// A query of no metric yet, with every other key left out.
+    pub(crate) fn new(topic: &str, interval: Interval) -> Self {
+        Self {
+            topic: topic.to_owned(),
+            interval,
+            zone: None,
+            week_start: None,
+            buckets: Buckets::One,
+            metrics: Vec::new(),
+            filter: None,
+            groups: Vec::new(),
+            top: None,
+            window: None,
+            fill: None,
+            compare: None,
+            totals: false,
+            having: None,
+            orders: Vec::new(),
+            offset: 0,
+            limit: None,
+            strict: None,
+        }
+    }
 
     /// The topic's name or alias, as the caller wrote it.
     pub fn topic(&self) -> &str {
@@ -107,7 +136,7 @@ impl QueryRequest {
                 Some(at) if at.value.as_str().is_some_and(|text| text.trim().eq_ignore_ascii_case("auto")) => {
                     Buckets::Auto { max_points }
                 }
-                Some(at) => Buckets::Every(bucket_length(at)?),
+                Some(at) => Buckets::every(granularity(at)?)?,
             },
             metrics: match (object.get("metric"), object.get("metrics")) {
                 (Some(_), Some(both)) => return Err(both.fault("give metric or metrics, not both")),
@@ -143,6 +172,11 @@ impl QueryRequest {
 impl Interval {
     pub(super) const KEYS: [&str; 4] = ["start", "end", "until", "snap"];
 
+    /// From `start` up to `until`, which is left out.
+    pub fn new(start: Moment, until: Moment, snap: bool) -> Self {
+        Self { start, end: until, edge: Edge::Start, snap }
+    }
+
     pub(super) fn read(at: Cursor<'_>) -> Result<Self> {
         let object = at.object()?;
         object.allow(&Self::KEYS)?;
@@ -176,12 +210,15 @@ impl Interval {
     }
 }
 
-/// Finding a bucket by the clock walks each clock change inside it.
-fn bucket_length(at: Cursor<'_>) -> Result<Granularity> {
-    let length = granularity(at)?;
-    let refusal = || Error::invalid("a bucket in seconds, minutes or hours may be 10 years long; write it in days");
-    let is_too_long = length.unit < Unit::Day && length.seconds() > Granularity::of(10, Unit::Year).seconds();
-    if is_too_long { Err(refusal().at("/granularity")) } else { Ok(length) }
+impl Buckets {
+    /// Refuses a length that would be slow: finding a bucket by the clock walks each clock change inside it.
+    pub fn every(length: Granularity) -> Result<Self> {
+        if length.unit < Unit::Day && length.seconds() > Granularity::of(10, Unit::Year).seconds() {
+            let detail = "a bucket in seconds, minutes or hours may be 10 years long; write it in days";
+            return Err(Error::invalid(detail).at("/granularity"));
+        }
+        Ok(Self::Every(length))
+    }
 }
 
 fn granularity(at: Cursor<'_>) -> Result<Granularity> {

@@ -1,13 +1,30 @@
 //! Answers as AnalysisQl's clients read them.
 
+use schemars::JsonSchema;
+use serde::Serialize;
+
 use super::json::{write, write_value};
-use super::{Answer, ColumnType};
-use crate::dsl::Kind;
-use crate::error::Error;
+use super::{Answer, ColumnType, Format};
+use crate::budget::Budget;
+use crate::dsl::{Kind, Request};
+use crate::error::{Error, Result};
 use crate::frame::{Column, Value};
 use crate::time::{Zone, civil};
 use crate::view::TIME_BUCKET;
 
+/// The outcome of a request, whose status is in `code`.
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct AnalysisQlOutcome<'a> {
+    session_id: &'a str,
+    code: u16,
+    /// The error, or the warnings.
+    msg: Option<String>,
+    /// Null where there are none.
+    rows: Option<Vec<serde_json::Map<String, serde_json::Value>>>,
+}
+
+/// How each row is written.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum RowForm {
     /// `{ "isp": … }`
@@ -30,19 +47,21 @@ enum Values<'a> {
 }
 
 impl RowForm {
-    /// About how much longer than `/v1/query`'s JSON these rows are.
-    pub fn extra_bytes(self, answer: &Answer) -> usize {
+    /// About how many bytes the answer takes.
+    pub fn encoded_size(self, answer: &Answer) -> usize {
         const FOR_A_BUCKET: usize = 40;
         const FOR_A_TYPED_CELL: usize = 40;
         let cells = if self == Self::Typed { answer.headings.len() + 1 } else { 0 };
-        answer.frame.len() * (FOR_A_BUCKET + cells * FOR_A_TYPED_CELL)
+        answer.encoded_size(Format::Json) + answer.frame.len() * (FOR_A_BUCKET + cells * FOR_A_TYPED_CELL)
     }
 
-    pub fn answer(self, session_id: &str, asked: &Kind, answer: &Answer) -> Vec<u8> {
+    pub fn encode(self, request: &Request, answer: &Answer, budget: &Budget) -> Result<Vec<u8>> {
+        let session_id = request.session_id.as_deref().unwrap_or_default();
         let warnings: Vec<_> = answer.warnings().iter().map(|it| format!("{}: {}", it.code(), it.message())).collect();
         let mut out = head(session_id, 200, (!warnings.is_empty()).then(|| warnings.join("; ")));
-        let fields = self.fields(asked, answer);
+        let fields = self.fields(&request.kind, answer);
         for row in 0..answer.frame.len() {
+            budget.check()?;
             out.push(if row == 0 { b'[' } else { b',' });
             for field in &fields {
                 out.extend_from_slice(&field.lead);
@@ -51,7 +70,7 @@ impl RowForm {
             out.extend_from_slice(if self == Self::Typed { b"}]}" } else { b"}" });
         }
         out.extend_from_slice(if answer.frame.is_empty() { b"null}" } else { b"]}" });
-        out
+        Ok(out)
     }
 
     pub fn refusal(session_id: &str, error: &Error) -> Vec<u8> {
@@ -115,7 +134,9 @@ impl RowForm {
 }
 
 /// All that comes before the rows.
-fn head(session_id: &str, code: u16, message: Option<String>) -> Vec<u8> {
-    let (session_id, message) = (serde_json::Value::from(session_id), serde_json::Value::from(message));
-    format!(r#"{{"sessionId":{session_id},"code":{code},"msg":{message},"rows":"#).into()
+fn head(session_id: &str, code: u16, msg: Option<String>) -> Vec<u8> {
+    let mut out = Vec::new();
+    write(&AnalysisQlOutcome { session_id, code, msg, rows: None }, &mut out);
+    out.truncate(out.len() - "null}".len());
+    out
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Format;
 use crate::error::{Code, Error, Result};
 use crate::frame::{Column, DataType, Frame, Value};
 use crate::time::{Granularity, Span, Zone};
@@ -74,7 +75,8 @@ pub struct Warning {
     pub(crate) metrics: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+/// The stable name of a warning.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum WarningCode {
     PartialCoverage,
@@ -84,8 +86,12 @@ pub(crate) enum WarningCode {
 }
 
 impl WarningCode {
+    pub fn as_str(self) -> &'static str {
+        self.refusal().map_or("fallback", Code::as_str)
+    }
+
     /// The error that `strict` makes of it.
-    fn refusal(self) -> Option<Code> {
+    pub(super) fn refusal(self) -> Option<Code> {
         match self {
             Self::PartialCoverage => Some(Code::PartialCoverage),
             Self::InexactInterval => Some(Code::InexactInterval),
@@ -102,7 +108,7 @@ impl Warning {
 
     /// The stable name, such as `partial_coverage`.
     pub fn code(&self) -> &'static str {
-        self.code.refusal().map_or("fallback", Code::as_str)
+        self.code.as_str()
     }
 
     /// What is missing or inexact, and why.
@@ -130,8 +136,7 @@ impl Meta {
 
     /// What `strict` does: the first warning becomes an error.
     pub fn refuse_warnings(&self) -> Result<()> {
-        let refusal = |warning: &Warning| Some(Error::new(warning.code.refusal()?, &warning.message));
-        self.warnings.iter().find_map(refusal).map_or(Ok(()), Err)
+        Format::Json.admit(&self.warnings, Some(true))
     }
 }
 

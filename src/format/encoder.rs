@@ -1,24 +1,25 @@
-//! Any format, a frame at a time.
+//! Any format, some rows at a time.
 
-use std::io::Write;
 use std::ops::Range;
 
 use super::json::RowWriter;
 use super::xlsx::Spreadsheet;
 use super::{Answer, Format, csv};
+use crate::budget::Budget;
 use crate::error::{Error, Result};
 use crate::frame::Frame;
 
-/// Encodes a result of any length in the memory of one frame.
-///
-/// It blocks. The text formats reach `out` as they go; XLSX waits in a temporary file until [`finish`](Self::finish).
-pub(crate) struct Encoder<W> {
-    out: W,
-    /// Text that has not reached `out` yet.
-    pending: Vec<u8>,
+/// How many rows are written between two looks at the budget.
+const ROWS_AT_ONCE: usize = 1024;
+
+/// Encodes a result of any length. It blocks.
+pub(crate) struct Encoder {
+    /// The text that has not been taken yet.
+    out: Vec<u8>,
     body: Body,
 }
 
+/// What writes the rows.
 enum Body {
     Json(RowWriter),
     Ndjson(RowWriter),
@@ -26,69 +27,90 @@ enum Body {
     Xlsx(Box<Spreadsheet>),
 }
 
-impl<W: Write + Send> Encoder<W> {
-    /// Takes the headings, the zone and the session id of `head`, and none of its rows.
-    pub fn new(format: Format, head: &Answer, out: W) -> Result<Self> {
-        let mut pending = Vec::new();
+impl Encoder {
+    /// Takes the headings, the zone and the session id of `head`, and none of its rows. XLSX also takes their number.
+    pub fn new(format: Format, head: &Answer) -> Result<Self> {
+        let mut out = Vec::with_capacity(1024);
         let body = match format {
             Format::Json => {
-                head.write_json_head(&mut pending);
+                head.write_json_head(&mut out);
                 Body::Json(RowWriter::new(&head.headings, &head.zone))
             }
             Format::Ndjson => Body::Ndjson(RowWriter::new(&head.headings, &head.zone)),
-            Format::Csv => Body::Csv(csv::RowWriter::begin(&head.headings, &head.zone, &mut pending)?),
-            Format::Xlsx => Body::Xlsx(Box::new(Spreadsheet::new(&head.headings, &head.zone)?)),
+            Format::Csv => Body::Csv(csv::RowWriter::begin(&head.headings, &head.zone, &mut out)?),
+            Format::Xlsx => {
+                let spreadsheet = Spreadsheet::new(&head.headings, &head.zone, head.frame.len())?;
+                Body::Xlsx(Box::new(spreadsheet))
+            }
         };
-        Ok(Self { out, pending, body })
+        Ok(Self { out, body })
     }
 
-    pub fn write(&mut self, frame: &Frame) -> Result<()> {
-        const ROWS_AT_ONCE: usize = 4096;
-        if let Body::Xlsx(_) = self.body {
-            Spreadsheet::check_height(frame.len())?;
+    pub fn write(&mut self, frame: &Frame, rows: Range<usize>, budget: &Budget) -> Result<()> {
+        for start in rows.clone().step_by(ROWS_AT_ONCE) {
+            budget.check()?;
+            let mut some = start..rows.end.min(start + ROWS_AT_ONCE);
+            match &mut self.body {
+                Body::Json(writer) => writer.write_rows(frame, some, &mut self.out),
+                Body::Ndjson(writer) => writer.write_lines(frame, some, &mut self.out),
+                Body::Csv(writer) => writer.write_rows(frame, some, &mut self.out)?,
+                Body::Xlsx(spreadsheet) => some.try_for_each(|row| spreadsheet.write_row(frame.row(row)))?,
+            }
         }
-        let mut starts = (0..frame.len()).step_by(ROWS_AT_ONCE);
-        starts.try_for_each(|start| self.write_rows(frame, start..frame.len().min(start + ROWS_AT_ONCE)))
-    }
-
-    pub fn write_rows(&mut self, frame: &Frame, rows: Range<usize>) -> Result<()> {
-        match &mut self.body {
-            Body::Json(writer) => writer.write_rows(frame, rows, &mut self.pending),
-            Body::Ndjson(writer) => writer.write_lines(frame, rows, &mut self.pending),
-            Body::Csv(writer) => writer.write_rows(frame, rows, &mut self.pending)?,
-            Body::Xlsx(spreadsheet) => rows.into_iter().try_for_each(|row| spreadsheet.write_row(frame.row(row)))?,
-        }
-        self.out.write_all(&self.pending).map_err(unwritable)?;
-        self.pending.clear();
         Ok(())
     }
 
-    /// For a caller that drains a buffer between frames.
-    pub fn out(&mut self) -> &mut W {
-        &mut self.out
+    /// The text since the last call. XLSX has no bytes before it is finished.
+    pub fn take(&mut self) -> Vec<u8> {
+        let next = Vec::with_capacity(self.out.len() + self.out.len() / 8);
+        std::mem::replace(&mut self.out, next)
     }
 
     /// Takes the totals and the meta of `tail`, and none of its rows. NDJSON and CSV have no place for either.
-    pub fn finish(mut self, tail: &Answer) -> Result<W> {
+    pub fn finish(mut self, tail: &Answer) -> Result<Vec<u8>> {
         match self.body {
-            Body::Json(_) => tail.write_json_tail(&mut self.pending),
+            Body::Json(_) => tail.write_json_tail(&mut self.out),
             Body::Ndjson(_) | Body::Csv(_) => {}
-            Body::Xlsx(spreadsheet) => spreadsheet.finish(tail, &mut self.out)?,
+            Body::Xlsx(spreadsheet) => self.out = spreadsheet.finish(tail)?,
         }
-        self.out.write_all(&self.pending).and_then(|()| self.out.flush()).map_err(unwritable)?;
         Ok(self.out)
     }
 }
 
 impl Answer {
-    /// The whole answer in a format. XLSX is slow enough to keep off the async threads.
-    pub(crate) fn encode(&self, format: Format) -> Result<Vec<u8>> {
-        if format == Format::Json {
-            return Ok(self.json_bytes());
+    /// The whole answer in a format, if the format [admits](Format::admit) it.
+    pub(crate) fn encode(&self, format: Format, strict: Option<bool>, budget: &Budget) -> Result<Vec<u8>> {
+        format.admit(self.warnings(), strict)?;
+        let mut encoder = Encoder::new(format, self)?;
+        let rows = self.frame.len();
+        let sample = rows.min(ROWS_AT_ONCE);
+        encoder.write(&self.frame, 0..sample, budget)?;
+        if rows > sample {
+            // Doubling the buffer would take up to twice the memory of the answer.
+            let expected = encoder.out.len() / sample * (rows + rows / 8);
+            encoder.out.reserve_exact(expected.min(2 * self.encoded_size(format)));
+            encoder.write(&self.frame, sample..rows, budget)?;
         }
-        let mut encoder = Encoder::new(format, self, Vec::new())?;
-        encoder.write(&self.frame)?;
+        if let Body::Xlsx(spreadsheet) = &encoder.body {
+            format.admit(spreadsheet.cut_warning().as_slice(), strict)?;
+        }
         encoder.finish(self)
+    }
+
+    /// About how many bytes it takes in a format, or more.
+    pub(crate) fn encoded_size(&self, format: Format) -> usize {
+        if format == Format::Xlsx {
+            return self.frame.bytes();
+        }
+        // JSON repeats the names in every row.
+        let names: usize = self.headings.iter().map(|heading| heading.name.len() + 4).sum();
+        self.frame.len() * names + self.frame.bytes()
+    }
+
+    /// What encoding it costs, in the rows of [`Budget::compute`]. A few wide rows can cost as much as many.
+    pub(crate) fn encoding_work(&self, format: Format) -> usize {
+        const BYTES_IN_A_PLAIN_ROW: usize = 64;
+        if format == Format::Xlsx { usize::MAX } else { self.encoded_size(format) / BYTES_IN_A_PLAIN_ROW }
     }
 }
 

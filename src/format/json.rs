@@ -3,31 +3,19 @@
 use std::ops::Range;
 
 use serde::Serialize;
-use serde_json::{Value as Json, json};
 
-use super::{Answer, ColumnType, Heading, Meta, Warning};
+use super::{Answer, ColumnType, Heading};
 use crate::frame::{Frame, Value};
 use crate::time::Zone;
 
 impl Answer {
     /// The answer as the server sends it.
     pub fn to_json(&self) -> String {
-        String::from_utf8_lossy(&self.json_bytes()).into_owned()
-    }
-
-    pub(crate) fn json_bytes(&self) -> Vec<u8> {
-        const SAMPLE: usize = 1024;
-        let mut out = Vec::with_capacity(1024);
-        let (rows, mut writer) = (self.frame.len(), RowWriter::new(&self.headings, &self.zone));
+        let mut out = Vec::new();
         self.write_json_head(&mut out);
-        writer.write_rows(&self.frame, 0..rows.min(SAMPLE), &mut out);
-        if rows > SAMPLE {
-            // Doubling the buffer would take up to twice the memory of the answer.
-            out.reserve_exact(out.len() / SAMPLE * (rows + rows / 8));
-            writer.write_rows(&self.frame, SAMPLE..rows, &mut out);
-        }
+        RowWriter::new(&self.headings, &self.zone).write_rows(&self.frame, 0..self.frame.len(), &mut out);
         self.write_json_tail(&mut out);
-        out
+        String::from_utf8_lossy(&out).into_owned()
     }
 
     /// All that comes before the first row.
@@ -54,35 +42,6 @@ impl Answer {
         out.extend_from_slice(b",\"meta\":");
         write(&self.meta.to_json(&self.zone), out);
         out.push(b'}');
-    }
-}
-
-impl Meta {
-    pub fn to_json(&self, zone: &Zone) -> Json {
-        let tables = self.tables.iter().map(|used| {
-            let (start, end) = (zone.format(used.span.start), zone.format(used.span.end));
-            json!({ "table": used.table, "source": used.source, "metrics": used.metrics, "start": start, "end": end })
-        });
-        json!({
-            "granularity": self.granularity.map(|granularity| granularity.to_string()),
-            "tables": tables.collect::<Json>(),
-            "partialBuckets": self.partial_buckets.iter().map(|&bucket| zone.format(bucket)).collect::<Json>(),
-            "warnings": self.warnings.iter().map(|warning| warning.to_json(zone)).collect::<Json>(),
-        })
-    }
-}
-
-impl Warning {
-    pub(crate) fn to_json(&self, zone: &Zone) -> Json {
-        let mut json = json!({ "code": self.code(), "message": self.message });
-        if let Some(span) = self.span {
-            json["start"] = zone.format(span.start).into();
-            json["end"] = zone.format(span.end).into();
-        }
-        if !self.metrics.is_empty() {
-            json["metrics"] = self.metrics.clone().into();
-        }
-        json
     }
 }
 

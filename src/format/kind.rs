@@ -3,8 +3,10 @@
 use std::path::Path;
 use std::str::FromStr;
 
+use super::{Warning, WarningCode};
 use crate::error::{Error, Result, unknown};
 
+/// An encoding in which an answer can leave.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Format {
     #[default]
@@ -34,6 +36,27 @@ impl Format {
             Self::Csv => "text/csv; charset=utf-8",
             Self::Xlsx => "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
         }
+    }
+
+    /// Refuses an answer whose warnings the caller has not accepted, or would not see.
+    ///
+    /// - `strict: true` refuses any warning but `fallback`, and `strict: false` none.
+    /// - Without `strict`, CSV and NDJSON refuse an answer that lacks rows, as nothing in the file could say so.
+    pub fn admit(self, warnings: &[Warning], strict: Option<bool>) -> Result<()> {
+        for warning in warnings {
+            let Some(code) = warning.code.refusal() else { continue };
+            let lacks_rows = matches!(warning.code, WarningCode::PartialCoverage | WarningCode::Truncated);
+            match strict {
+                Some(true) => return Err(Error::new(code, &warning.message)),
+                None if lacks_rows && matches!(self, Self::Csv | Self::Ndjson) => {
+                    let name = self.extension().to_uppercase();
+                    let cure = r#"ask for JSON or XLSX, or accept it with "strict": false"#;
+                    return Err(Error::new(code, format!("{}; {name} cannot say so: {cure}", warning.message)));
+                }
+                _ => {}
+            }
+        }
+        Ok(())
     }
 
     /// The format that a file's extension names.

@@ -4,18 +4,23 @@ mod analysisql;
 mod answer;
 mod csv;
 mod encoder;
+mod in_flight;
 mod json;
 mod kind;
 mod reprint;
+mod shapes;
 mod splitter;
 #[cfg(test)]
 mod tests;
+mod workbook;
 mod xlsx;
 
-pub(crate) use analysisql::RowForm;
+pub(crate) use analysisql::{AnalysisQlOutcome, RowForm};
 pub use answer::{Answer, Rows, Warning};
 pub(crate) use answer::{ColumnType, Heading, Meta, TableUse, WarningCode};
 pub(crate) use encoder::Encoder;
+pub(crate) use in_flight::InFlight;
 pub(crate) use kind::Format;
 pub(crate) use reprint::{Captions, Reprint};
+pub(crate) use shapes::{AnswerJson, Rfc3339, WarningJson};
 pub(crate) use splitter::Splitter;

@@ -1,16 +1,15 @@
 //! XLSX from an answer that was stored as JSON.
 
-use std::io::Write;
-
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use super::shapes::read_instant;
 use super::xlsx::Spreadsheet;
-use super::{Answer, ColumnType, Heading, Rows, Splitter, Warning, WarningCode};
+use super::{Answer, AnswerJson, ColumnType, Format, Heading, Rfc3339, Rows, Splitter, WarningJson};
 use crate::error::{Error, Result};
 use crate::frame::Value;
-use crate::time::{Span, Zone};
+use crate::time::Zone;
 
 /// What a spreadsheet shows and JSON does not hold. Jobs store it, so its JSON is part of their format.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -30,6 +29,7 @@ impl Captions {
 /// Takes the JSON piece by piece. It blocks.
 pub(crate) struct Reprint {
     captions: Captions,
+    rows: usize,
     splitter: Splitter,
     /// Made when the columns have been read.
     sheet: Option<(Spreadsheet, Vec<ColumnType>)>,
@@ -37,39 +37,16 @@ pub(crate) struct Reprint {
 
 type Row<'a> = IndexMap<String, &'a RawValue>;
 
+/// What comes before the rows.
 #[derive(Deserialize)]
 struct Head {
     columns: Vec<Heading>,
 }
 
-#[derive(Deserialize)]
-struct Tail<'a> {
-    #[serde(borrow)]
-    totals: Option<Row<'a>>,
-    meta: StoredMeta,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct StoredMeta {
-    partial_buckets: Vec<String>,
-    warnings: Vec<StoredWarning>,
-}
-
-#[derive(Deserialize)]
-struct StoredWarning {
-    code: WarningCode,
-    message: String,
-    start: Option<String>,
-    end: Option<String>,
-    #[serde(default)]
-    metrics: Vec<String>,
-}
-
 impl Reprint {
-    pub fn new(captions: Captions, rows: u64) -> Result<Self> {
-        Spreadsheet::check_height(usize::try_from(rows).unwrap_or(usize::MAX))?;
-        Ok(Self { captions, splitter: Splitter::default(), sheet: None })
+    pub fn new(captions: Captions, rows: u64) -> Self {
+        let rows = usize::try_from(rows).unwrap_or(usize::MAX);
+        Self { captions, rows, splitter: Splitter::default(), sheet: None }
     }
 
     pub fn write(&mut self, piece: &[u8]) -> Result<()> {
@@ -80,7 +57,8 @@ impl Reprint {
                 (column.alias, column.unit) = caption.clone();
             }
             let zone: Zone = self.captions.zone.parse().unwrap_or_default();
-            self.sheet = Some((Spreadsheet::new(&columns, &zone)?, columns.iter().map(|it| it.kind).collect()));
+            let kinds = columns.iter().map(|column| column.kind).collect();
+            self.sheet = Some((Spreadsheet::new(&columns, &zone, self.rows)?, kinds));
         }
         let Some((sheet, kinds)) = &mut self.sheet else { return Ok(()) };
         for line in lines.split_inclusive(|&byte| byte == b'\n') {
@@ -90,25 +68,28 @@ impl Reprint {
         Ok(())
     }
 
-    pub fn finish(self, out: impl Write + Send) -> Result<()> {
+    /// How large the workbook is so far.
+    pub fn bytes(&self) -> usize {
+        self.sheet.as_ref().map_or(0, |(sheet, _)| sheet.bytes())
+    }
+
+    pub fn finish(self, strict: Option<bool>) -> Result<Vec<u8>> {
         let (sheet, _) = self.sheet.ok_or_else(|| Error::internal("the stored result has no rows"))?;
-        let Tail { totals, meta } = read(&self.splitter.outline)?;
+        Format::Xlsx.admit(sheet.cut_warning().as_slice(), strict)?;
+        let AnswerJson::<Row<'_>> { totals, meta, .. } = read(&self.splitter.outline)?;
         let mut tail = Answer::default();
         if let Some(totals) = totals {
             let mut row = Rows::default();
             row.push(cells(&totals).iter().zip(totals.keys()).map(|(cell, name)| cell.value(sheet.kind_of(name))));
             tail.totals = Some((totals.keys().cloned().collect(), row.into_frame(totals.len())?));
         }
-        let warning = |StoredWarning { code, message, start, end, metrics }| {
-            let [start, end] = [start, end].map(|time| instant(&time?));
-            Warning { code, message, span: start.zip(end).map(|(start, end)| Span::new(start, end)), metrics }
-        };
-        tail.meta.warnings = meta.warnings.into_iter().map(warning).collect();
-        tail.meta.partial_buckets = meta.partial_buckets.iter().filter_map(|time| instant(time)).collect();
-        sheet.finish(&tail, out)
+        tail.meta.warnings = meta.warnings.into_iter().map(WarningJson::into_warning).collect();
+        tail.meta.partial_buckets = meta.partial_buckets.iter().filter_map(Rfc3339::instant).collect();
+        sheet.finish(&tail)
     }
 }
 
+/// A value of a stored row.
 enum Cell<'a> {
     Text(String),
     /// As it is written, so that a number keeps its digits.
@@ -126,7 +107,9 @@ fn cells<'a>(row: &Row<'a>) -> Vec<Cell<'a>> {
 impl Cell<'_> {
     fn value(&self, kind: ColumnType) -> Value<'_> {
         match *self {
-            Self::Text(ref text) if kind == ColumnType::Time => instant(text).map_or(Value::Text(text), Value::Integer),
+            Self::Text(ref text) if kind == ColumnType::Time => {
+                read_instant(text).map_or(Value::Text(text), Value::Integer)
+            }
             Self::Text(ref text) => Value::Text(text),
             Self::Bare("null") => Value::Null,
             Self::Bare(word @ ("true" | "false")) => Value::Boolean(word == "true"),
@@ -139,10 +122,6 @@ impl Cell<'_> {
             },
         }
     }
-}
-
-fn instant(text: &str) -> Option<i64> {
-    text.parse().ok().map(jiff::Timestamp::as_second)
 }
 
 fn read<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Result<T> {

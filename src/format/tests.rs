@@ -2,6 +2,7 @@ use std::io::{Cursor, Read};
 use std::path::Path;
 
 use super::*;
+use crate::budget::Budget;
 use crate::error::Code;
 use crate::frame::{Column, Frame, Value};
 use crate::time::Span;
@@ -30,12 +31,16 @@ fn column_of<'a>(values: impl IntoIterator<Item = Value<'a>>) -> Answer {
     Answer::from_rows(&["v"], rows).unwrap()
 }
 
+fn encoded(answer: &Answer, format: Format) -> Vec<u8> {
+    answer.encode(format, Some(false), &Budget::default()).unwrap()
+}
+
 fn text(answer: &Answer, format: Format) -> String {
-    String::from_utf8(answer.encode(format).unwrap()).unwrap()
+    String::from_utf8(encoded(answer, format)).unwrap()
 }
 
 fn part(answer: &Answer, name: &str) -> String {
-    part_of(&answer.encode(Format::Xlsx).unwrap(), name)
+    part_of(&encoded(answer, Format::Xlsx), name)
 }
 
 fn part_of(book: &[u8], name: &str) -> String {
@@ -97,14 +102,14 @@ fn ndjson_has_the_rows_of_json_one_a_line() {
 fn frames_one_at_a_time_give_the_same_bytes() {
     let answer = report();
     for format in [Format::Json, Format::Ndjson, Format::Csv] {
-        let (mut encoder, mut sent) = (Encoder::new(format, &answer, Vec::new()).unwrap(), Vec::new());
-        for rows in [&[][..], &[0], &[], &[1]] {
-            encoder.write(&answer.frame.clone().take(rows)).unwrap();
-            sent.append(encoder.out());
+        let (mut encoder, mut sent) = (Encoder::new(format, &answer).unwrap(), Vec::new());
+        for rows in [0..0, 0..1, 1..1, 1..2] {
+            encoder.write(&answer.frame, rows, &Budget::default()).unwrap();
+            sent.extend(encoder.take());
         }
         assert!(String::from_utf8_lossy(&sent).contains("09:00:00"), "rows leave before the end");
         sent.extend(encoder.finish(&answer).unwrap());
-        assert_eq!(sent, answer.encode(format).unwrap(), "{format:?}");
+        assert_eq!(sent, encoded(&answer, format), "{format:?}");
     }
 }
 
@@ -116,7 +121,7 @@ fn xlsx_has_typed_cells_a_frozen_header_totals_and_warnings() {
     assert_holds(&part(&report(), "styles"), &["yyyy-mm-dd hh:mm:ss"]);
     assert_holds(&part(&report(), "workbook"), &[r#""Rows""#, r#""Totals""#, r#""Warnings""#]);
     assert_holds(&part(&report(), "worksheets/sheet2"), &["<v>7.25</v>"]);
-    assert_holds(&part(&report(), "sharedStrings"), &["partial_coverage", "no table holds it", "partial_bucket"]);
+    assert_holds(&part(&report(), "worksheets/sheet3"), &["partial_coverage", "no table holds it", "partial_bucket"]);
 }
 
 #[test]
@@ -142,17 +147,35 @@ fn xlsx_cuts_a_long_cell_between_characters_and_says_so() {
     let long = "😀".repeat(20_000);
     let answer = column_of([Value::Text(&long)]);
     assert_eq!(part(&answer, "worksheets/sheet1").matches('😀').count(), 16_383);
-    assert_holds(&part(&answer, "sharedStrings"), &["truncated", "was cut in 1 of the cells"]);
+    assert_holds(&part(&answer, "worksheets/sheet2"), &["truncated", "was cut in 1 of the cells"]);
     assert!(!part(&column_of([Value::Text(&"a".repeat(32_767))]), "workbook").contains("Warnings"));
 }
 
 #[test]
 fn xlsx_refuses_more_rows_than_a_sheet_holds() {
-    let mut encoder = Encoder::new(Format::Xlsx, &column_of([]), Vec::new()).unwrap();
-    encoder.write(&Frame::new([Column::Null(1_048_575)])).unwrap();
-    let error = encoder.write(&Frame::new([Column::Null(1)])).unwrap_err();
+    let of_height =
+        |rows| Encoder::new(Format::Xlsx, &Answer { frame: Frame::new([Column::Null(rows)]), ..column_of([]) });
+    assert!(of_height(1_048_575).is_ok());
+    let error = of_height(1_048_576).err().unwrap();
     assert_eq!(error.code(), Code::LimitExceeded);
     assert_eq!(error.to_string(), "too many rows for XLSX: a sheet holds 1048575; ask for CSV or NDJSON");
+}
+
+#[test]
+fn a_format_refuses_the_warnings_that_it_would_hide() {
+    use Format::{Csv, Json, Ndjson, Xlsx};
+    use WarningCode::{Fallback, InexactInterval, PartialCoverage, Truncated};
+    let refusing = |code, strict| {
+        let refuses = |format: &Format| format.admit(&[Warning::new(code, "")], strict).is_err();
+        Format::ALL.into_iter().filter(refuses).collect::<Vec<_>>()
+    };
+    for code in [PartialCoverage, Truncated] {
+        assert_eq!(refusing(code, None), [Ndjson, Csv]);
+        assert_eq!(refusing(code, Some(false)), []);
+        assert_eq!(refusing(code, Some(true)), [Json, Ndjson, Csv, Xlsx]);
+    }
+    assert_eq!((refusing(InexactInterval, None).len(), refusing(InexactInterval, Some(true)).len()), (0, 4));
+    assert_eq!(refusing(Fallback, Some(true)), []);
 }
 
 #[test]
@@ -172,16 +195,35 @@ fn stored_json_gives_the_same_ndjson_and_xlsx_however_it_is_cut() {
     ];
     for (answer, sheets) in answers {
         for size in [1, 7, 10_000] {
-            let (json, mut splitter, mut book) = (answer.json_bytes(), Splitter::default(), Vec::new());
+            let (json, mut splitter) = (encoded(&answer, Format::Json), Splitter::default());
             let lines: Vec<u8> = json.chunks(size).flat_map(|piece| splitter.lines(piece)).collect();
             assert_eq!(String::from_utf8(lines).unwrap(), text(&answer, Format::Ndjson));
-            let mut reprint = Reprint::new(Captions::of(&answer), 2).unwrap();
+            let mut reprint = Reprint::new(Captions::of(&answer), answer.frame.len() as u64);
             json.chunks(size).for_each(|piece| reprint.write(piece).unwrap());
-            reprint.finish(&mut book).unwrap();
+            let book = reprint.finish(None).unwrap();
             for name in (1..=sheets).map(|sheet| format!("worksheets/sheet{sheet}")) {
                 assert_eq!(part_of(&book, &name), part(&answer, &name));
             }
         }
     }
-    assert_eq!(Reprint::new(Captions::default(), 1 << 20).err().unwrap().code(), Code::LimitExceeded);
+    let error = Reprint::new(Captions::default(), 1 << 20).write(&encoded(&report(), Format::Json)).unwrap_err();
+    assert_eq!(error.code(), Code::LimitExceeded);
+}
+
+#[tokio::test]
+async fn encoding_stops_once_nobody_waits_for_it() {
+    let (began, has_begun) = tokio::sync::oneshot::channel();
+    let (ended, has_ended) = tokio::sync::oneshot::channel();
+    let encode = move |budget: &Budget| {
+        began.send(()).unwrap();
+        while budget.check().is_ok() {}
+        ended.send(Format::ALL.map(|format| report().encode(format, Some(false), budget).is_ok())).unwrap();
+        Ok(())
+    };
+    let budget = Budget::default();
+    tokio::select! {
+        _ = budget.compute(usize::MAX, encode) => panic!("it never ends by itself"),
+        _ = has_begun => {}
+    }
+    assert_eq!(has_ended.await.unwrap(), [false; 4]);
 }

@@ -11,10 +11,12 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::grant::Grant;
 use super::record::{Handle, Output, Record, Status, now};
 use super::results::attempt_folder;
+use super::task::Task;
 use super::writer::Writer;
-use super::{Jobs, progress, task};
+use super::{Jobs, progress};
 use crate::connector::Context;
 use crate::error::{Code, Error, Result};
 
@@ -24,6 +26,7 @@ const SYNC_INTERVAL: Duration = Duration::from_millis(500);
 const LOOK_INTERVAL: Duration = Duration::from_millis(25);
 const CANCEL_TIMEOUT: Duration = Duration::from_secs(10);
 
+/// A job that this worker has claimed.
 struct Attempt {
     jobs: Arc<Jobs>,
     /// As it was claimed.
@@ -34,6 +37,8 @@ struct Attempt {
     /// Statements of earlier attempts that are not known to have ended.
     orphans: Mutex<Vec<Handle>>,
     context: OnceLock<Context>,
+    /// What it reads, by the view that this worker has.
+    grant: OnceLock<Grant>,
     rows: AtomicU64,
     tables: OnceLock<Option<String>>,
     began: Instant,
@@ -42,11 +47,12 @@ struct Attempt {
 /// None where the attempt was halted.
 type Outcome = Option<Result<Output>>;
 
-pub(super) async fn attempt(jobs: Arc<Jobs>, job: Record, lapsed_lease: Option<String>, halt: CancellationToken) {
+pub(super) async fn attempt(jobs: Arc<Jobs>, job: Record, halt: CancellationToken) {
     let folder = attempt_folder(&job.id, job.lease.as_deref().unwrap_or_default());
     let orphans = Mutex::new(job.handles.clone());
-    let (context, rows, tables) = Default::default();
-    let attempt = Arc::new(Attempt { jobs, job, folder, halt, orphans, context, rows, tables, began: Instant::now() });
+    let (context, grant, rows, tables) = Default::default();
+    let attempt =
+        Arc::new(Attempt { jobs, job, folder, halt, orphans, context, grant, rows, tables, began: Instant::now() });
     // In a task of its own, so that neither its work nor a panic keeps the lease from being tended.
     let running = AbortOnDropHandle::new(tokio::spawn(attempt.clone().run()));
     let outcome = tokio::select! {
@@ -56,12 +62,27 @@ pub(super) async fn attempt(jobs: Arc<Jobs>, job: Record, lapsed_lease: Option<S
     let settled = patiently(|| attempt.jobs.queue.update(&attempt.job.id, |job| attempt.settle(job, &outcome))).await;
     attempt.jobs.wake.notify_one();
     attempt.log(&outcome, &settled);
-    let is_unpublished =
-        settled.is_ok_and(|job| job.and_then(|job| job.output).is_none_or(|output| output.folder != attempt.folder));
-    let lapsed = lapsed_lease.map(|lease| attempt_folder(&attempt.job.id, &lease));
-    for folder in lapsed.iter().chain(is_unpublished.then_some(&attempt.folder)) {
-        if let Err(error) = attempt.jobs.results.remove(folder).await {
-            tracing::warn!(job = attempt.job.id, %error, "an unused result stays until its job expires");
+    attempt.jobs.remove_unused_results(&attempt.job.id).await;
+}
+
+impl Jobs {
+    /// Removes what any attempt at a job has written, unless it is published or may yet be.
+    async fn remove_unused_results(&self, id: &str) {
+        let removal = async {
+            // The folders are listed first: a lease that the record has lost by then can never publish.
+            let folders = self.results.attempt_folders(id).await?;
+            let job = self.queue.get(id).await?.unwrap_or_default();
+            let leased = job.lease.map(|lease| attempt_folder(id, &lease));
+            let in_use = [leased, job.output.map(|output| output.folder)];
+            for folder in folders {
+                if !in_use.iter().flatten().any(|used| *used == folder) {
+                    self.results.remove(&folder).await?;
+                }
+            }
+            Ok::<_, Error>(())
+        };
+        if let Err(error) = removal.await {
+            tracing::warn!(job = id, %error, "an unused result stays until its job expires");
         }
     }
 }
@@ -79,14 +100,17 @@ pub(super) async fn patiently<T, F: Future<Output = Result<T>>>(call: impl Fn() 
 impl Attempt {
     async fn run(self: Arc<Self>) -> Outcome {
         self.cancel_orphans().await;
+        if self.job.attempts > 1 {
+            self.jobs.remove_unused_results(&self.job.id).await;
+        }
         let settings = &self.jobs.settings;
         if self.job.status.is_final() {
             return None;
         }
-        if self.job.attempts > self.most_attempts() {
+        if self.job.attempts > self.max_attempts() {
             let detail = format!(
                 "its worker stopped without a word; it was tried {} times (jobs.attempts)",
-                self.most_attempts()
+                self.max_attempts()
             );
             return Some(Err(Error::internal(detail)));
         }
@@ -104,8 +128,12 @@ impl Attempt {
             context.budget = self.jobs.connector.job_budget();
             context
         });
-        let task = task::Task::read(&submission.request, &self.jobs.connector)?;
-        let writer = Writer::open(&self.jobs.results, &self.folder, &self.rows).await?;
+        let task = Task::read(&submission.request, &self.jobs.connector)?;
+        let writer = Writer::open(&self.jobs.results, &self.folder, &self.rows, &context.budget).await?;
+        if let Task::Query(request) = &task {
+            let grant = Grant::of_run(request, &context.caller, &self.jobs.connector.catalog())?;
+            self.grant.get_or_init(|| grant);
+        }
         task.run(&self.jobs.connector, context, writer, &self.tables).await
     }
 
@@ -158,6 +186,9 @@ impl Attempt {
 
     fn report(&self, job: &mut Record) {
         job.handles = self.orphans().clone();
+        if let Some(grant) = self.grant.get() {
+            job.grant.clone_from(grant);
+        }
         if let Some(context) = self.context.get() {
             let (progress, handles) = progress::of(context);
             job.handles.extend(handles);
@@ -185,12 +216,12 @@ impl Attempt {
             Some(Err(error)) => {
                 job.failure = Some(error.into());
                 if matches!(error.code(), Code::EngineUnavailable | Code::Overloaded)
-                    && job.attempts < self.most_attempts()
+                    && job.attempts < self.max_attempts()
                 {
                     let pause = settings.lease.0.saturating_mul(job.attempts) / 3;
                     (job.status, job.ready_at) = (Status::Pending, now().saturating_add(pause.as_millis() as i64));
                 } else {
-                    job.attempts = job.attempts.min(self.most_attempts());
+                    job.attempts = job.attempts.min(self.max_attempts());
                     job.end(Status::Failed, settings.keep.0);
                 }
             }
@@ -225,7 +256,7 @@ impl Attempt {
         );
     }
 
-    fn most_attempts(&self) -> u32 {
+    fn max_attempts(&self) -> u32 {
         self.jobs.settings.attempts.max(1)
     }
 

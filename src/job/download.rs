@@ -1,29 +1,27 @@
-//! The ways to a result: a stream, a link that needs no credentials, and a preview.
+//! A result as a stream in any format, and its preview.
 
-use std::io::Seek;
+use std::collections::BTreeSet;
 
-use aws_lc_rs::constant_time::verify_slices_are_equal;
-use aws_lc_rs::hmac;
 use bytes::Bytes;
-use futures_util::stream::BoxStream;
+use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt};
-use tokio::task::spawn_blocking;
-use tokio_util::io::ReaderStream;
 
 use super::record::Output;
-use super::{Job, Jobs, hex};
-use crate::connector::now;
+use super::{Job, Jobs};
+use crate::budget::Budget;
+use crate::dsl::read_strict;
 use crate::error::{Code, Error, Result};
-use crate::format::{Format, Reprint, Splitter};
+use crate::format::{Format, InFlight, Reprint, Splitter, Warning, WarningJson};
 
 const PREVIEW_LINES: usize = 10;
 const PREVIEW_BYTES: u64 = 256 << 10;
 
+/// A result on its way to a client.
 pub(crate) struct Download {
     pub format: Format,
     /// The value of `Content-Disposition`.
     pub disposition: String,
-    pub warning_codes: Vec<String>,
+    pub warning_codes: Vec<&'static str>,
     /// Where that is known beforehand.
     pub bytes: Option<u64>,
     pub body: Pieces,
@@ -32,9 +30,10 @@ pub(crate) struct Download {
 type Pieces = BoxStream<'static, Result<Bytes>>;
 
 impl Jobs {
-    pub async fn download(&self, job: &Job, format: Format) -> Result<Download> {
+    /// `strict` takes the place of what the job's request says.
+    pub async fn download(&self, job: &Job, format: Format, strict: Option<bool>, budget: &Budget) -> Result<Download> {
         match (&job.output, &job.error) {
-            (Some(output), _) => self.open_output(&job.job_id, job.rows, output, format).await,
+            (Some(output), _) => self.open_output(&job.job_id, job.rows, output, format, strict, budget).await,
             (None, Some(problem)) if problem.code == Code::Forbidden.as_str() => {
                 Err(Error::new(Code::Forbidden, &problem.detail))
             }
@@ -46,89 +45,75 @@ impl Jobs {
         }
     }
 
-    /// A link to the CSV, if there is a result: S3's own, or one to the gateway at `base`.
-    pub async fn link(&self, job: &Job, base: &str) -> Result<Option<String>> {
-        let (Some(output), id, life) = (&job.output, &job.job_id, self.settings.link_life.0) else { return Ok(None) };
-        let content_type = Format::Csv.content_type().to_owned();
-        let headers = [("content-type", content_type), ("content-disposition", output.disposition(id, Format::Csv))];
-        let presigned = self.results.presign(&output.file(Format::Csv), life, headers).await?;
-        Ok(presigned.or_else(|| {
-            let expires = (now() + life.as_secs() as i64).to_string();
-            Some(format!("{base}/v1/jobs/{id}/download?expires={expires}&signature={}", output.sign(&expires)))
-        }))
-    }
-
-    /// What a [`link`](Self::link) to the gateway leads to.
-    pub async fn follow_link(&self, id: &str, expires: &str, signature: &str) -> Result<Download> {
-        let is_signed =
-            |output: &Output| verify_slices_are_equal(output.sign(expires).as_bytes(), signature.as_bytes()).is_ok();
-        let job = self.queue.get(id).await?.and_then(|job| Some((job.rows, job.output.filter(is_signed)?)));
-        match job.filter(|_| expires.parse().is_ok_and(|expires: i64| now() <= expires)) {
-            Some((rows, output)) => self.open_output(id, rows, &output, Format::Csv).await,
-            None => Err(Error::new(Code::Forbidden, "the link has expired or is not whole; ask the job for a new one")),
-        }
-    }
-
     /// The CSV's first lines, if there is a result.
-    pub async fn preview(&self, job: &Job) -> Result<Option<String>> {
+    pub async fn preview(&self, job: &Job, budget: &Budget) -> Result<Option<String>> {
         let Some(output) = &job.output else { return Ok(None) };
-        let start = self.results.start_of(&output.file(Format::Csv), output.csv_bytes.min(PREVIEW_BYTES)).await?;
+        let bytes = output.csv_bytes.min(PREVIEW_BYTES);
+        budget.reserve(bytes as usize)?;
+        let start = self.results.start_of(&output.file(Format::Csv), bytes).await?;
         Ok(Some(first_lines(String::from_utf8_lossy(&start).trim_start_matches('\u{feff}'))))
     }
 
     /// JSON and CSV are stored. The others are made from the JSON, so that they cost nothing unless they are wanted.
-    async fn open_output(&self, id: &str, rows: u64, output: &Output, format: Format) -> Result<Download> {
-        let (stored, length) =
-            if format == Format::Csv { (format, output.csv_bytes) } else { (Format::Json, output.json_bytes) };
-        let stored = self.results.download(&output.file(stored), length).await?;
+    pub(super) async fn open_output(
+        &self,
+        id: &str,
+        rows: u64,
+        output: &Output,
+        format: Format,
+        strict: Option<bool>,
+        budget: &Budget,
+    ) -> Result<Download> {
+        let strict = strict.or(self.strict_of(id).await?);
+        let warnings: Vec<Warning> = output.warnings.iter().cloned().map(WarningJson::into_warning).collect();
+        format.admit(&warnings, strict)?;
+
+        let (stored_format, length) = match format {
+            Format::Csv => (Format::Csv, output.csv_bytes),
+            _ => (Format::Json, output.json_bytes),
+        };
+        let stored = self.results.download(&output.file(stored_format), length).await?;
         let (bytes, body) = match format {
             Format::Json | Format::Csv => (Some(length), stored),
             Format::Ndjson => {
                 let mut splitter = Splitter::default();
                 (None, stored.map_ok(move |piece| splitter.lines(&piece).into()).boxed())
             }
-            Format::Xlsx => spreadsheet(Reprint::new(output.captions.clone(), rows)?, stored).await?,
+            Format::Xlsx => {
+                let file = workbook(Reprint::new(output.captions.clone(), rows), stored, strict, budget).await?;
+                (Some(file.len() as u64), stream::iter([Ok(file)]).boxed())
+            }
         };
-        Ok(Download {
-            format,
-            disposition: output.disposition(id, format),
-            warning_codes: output.warning_codes(),
-            bytes,
-            body,
-        })
+        let warning_codes = Vec::from_iter(warnings.iter().map(Warning::code).collect::<BTreeSet<_>>());
+        // The name has the warnings, as whoever clicks a link sees no header.
+        let name = [&[id], &warning_codes[..]].concat().join("-");
+        let disposition = format!("attachment;filename={name}.{}", format.extension());
+        Ok(Download { format, disposition, warning_codes, bytes, body })
+    }
+
+    async fn strict_of(&self, id: &str) -> Result<Option<bool>> {
+        match self.queue.submission(id).await? {
+            Some(submission) => read_strict(&submission.request, self.connector.catalog().syntax()),
+            None => Ok(None),
+        }
     }
 }
 
-/// It is whole, in a temporary file, before a byte is sent. A client that leaves stops the work at the next piece.
-async fn spreadsheet(mut reprint: Reprint, mut json: Pieces) -> Result<(Option<u64>, Pieces)> {
+/// It is whole before a byte is sent. A client that leaves stops the work at the next piece.
+async fn workbook(mut reprint: Reprint, mut json: Pieces, strict: Option<bool>, budget: &Budget) -> Result<Bytes> {
+    let memory = budget.reserve_apart(0)?;
     while let Some(piece) = json.try_next().await? {
-        reprint = spawn_blocking(move || reprint.write(&piece).map(|()| reprint)).await.map_err(Error::internal)??;
+        let before = reprint.bytes();
+        reprint = budget.compute(usize::MAX, move |_| reprint.write(&piece).map(|()| reprint)).await?;
+        memory.grow(reprint.bytes() - before)?;
     }
-    let mut file = tempfile::tempfile().map_err(Error::internal)?;
-    let mut file =
-        spawn_blocking(move || reprint.finish(&mut file).map(|()| file)).await.map_err(Error::internal)??;
-    let length = file.stream_position().and_then(|end| file.rewind().map(|()| end)).map_err(Error::internal)?;
-    Ok((Some(length), ReaderStream::new(tokio::fs::File::from_std(file)).map_err(Error::internal).boxed()))
+    let file = budget.compute(usize::MAX, move |_| reprint.finish(strict)).await?;
+    Ok(InFlight::bytes(file, memory))
 }
 
 impl Output {
     fn file(&self, format: Format) -> String {
         format!("{}/result.{}", self.folder, format.extension())
-    }
-
-    fn warning_codes(&self) -> Vec<String> {
-        let codes: std::collections::BTreeSet<_> = self.warnings.iter().filter_map(|it| it["code"].as_str()).collect();
-        codes.into_iter().map(str::to_owned).collect()
-    }
-
-    /// The name has the warnings, as whoever clicks a link sees no header.
-    fn disposition(&self, id: &str, format: Format) -> String {
-        let name = [vec![id.to_owned()], self.warning_codes()].concat().join("-");
-        format!("attachment;filename={name}.{}", format.extension())
-    }
-
-    fn sign(&self, expires: &str) -> String {
-        hex(hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, self.link_key.as_bytes()), expires.as_bytes()).as_ref())
     }
 }
 

@@ -1,5 +1,5 @@
-//! What a job's numbers took to see. A name can outlive its rights, or be shared by keys and tokens that differ in
-//! them, so being the owner is not enough.
+//! What a job read, and so what it takes to see its result. Views, sources and keys change while a result is kept, and
+//! a name can be shared by keys and tokens with different rights, so being the owner is not enough.
 
 use std::collections::BTreeMap;
 
@@ -7,24 +7,62 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::Permission;
 use crate::connector::{Caller, Catalog};
-use crate::error::{Code, Error, Result};
+use crate::dsl::Request;
+use crate::error::{Code, Error, Result, quoted};
 use crate::view::View;
 
+/// By a name, the values that a job was restricted to. A caller who was not restricted has none.
+type Restrictions = BTreeMap<String, Option<Vec<String>>>;
+
+/// What a job read. Jobs store it, so its JSON is part of their format.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Grant {
     /// Raw SQL has none.
     pub topic: Option<String>,
-    /// For each attribute that restricts the topic, the values that were read; none for all of them.
-    attributes: BTreeMap<String, Option<Vec<String>>>,
+    /// By the attributes in the view's `restrict`.
+    attributes: Restrictions,
+    /// By the dimensions in it. Records of version 0.1 lack this.
+    #[serde(default)]
+    dimensions: Option<Restrictions>,
+    /// The metrics and dimensions that it read, once it has started.
+    #[serde(default)]
+    names: Vec<String>,
+}
+
+/// Something that a caller must have.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub(super) enum Right {
+    Permission(Permission),
+    /// By any one of these names.
+    Topic(Vec<String>),
+    /// All of these values of an attribute.
+    Values {
+        attribute: String,
+        values: Vec<String>,
+    },
 }
 
 impl Grant {
     pub fn of(view: &View, caller: &Caller) -> Self {
-        let values =
-            |name: &str| caller.attributes.get(name).filter(|_| !caller.may(Permission::Unrestricted)).cloned();
-        let attributes = view.restrict.iter().map(|(_, name)| (name.clone(), values(name))).collect();
-        Self { topic: Some(view.topic.clone()), attributes }
+        let is_restricted = !caller.may(Permission::Unrestricted);
+        let mut attributes = Restrictions::new();
+        let mut dimensions = Restrictions::new();
+        for (dimension, attribute) in &view.restrict {
+            let values = caller.attributes.get(attribute).filter(|_| is_restricted);
+            attributes.insert(attribute.clone(), values.cloned());
+            dimensions.insert(view[*dimension].name.clone(), values.cloned());
+        }
+        Self { topic: Some(view.topic.clone()), attributes, dimensions: Some(dimensions), names: Vec::new() }
+    }
+
+    /// What a request will read if it runs now. The view may have changed since it was submitted.
+    pub fn of_run(request: &Request, caller: &Caller, catalog: &Catalog) -> Result<Self> {
+        let view = catalog.view(request.topic().unwrap_or_default(), caller)?;
+        let mut names: Vec<_> = request.names().into_iter().filter(|name| has_name(view, name)).collect();
+        names.sort_unstable();
+        names.dedup();
+        Ok(Self { names: names.into_iter().map(str::to_owned).collect(), ..Self::of(view, caller) })
     }
 
     /// Whether its tables have rows that it does not cover.
@@ -32,19 +70,65 @@ impl Grant {
         self.attributes.values().any(Option::is_some)
     }
 
-    pub fn check(&self, reader: &Caller, catalog: &Catalog) -> Result<()> {
-        let Some(topic) = &self.topic else { return reader.require(Permission::Sql) };
-        let is_listed = reader.topics.as_ref().is_none_or(|topics| topics.contains(topic));
-        let covers = |(name, read): (&String, &Option<Vec<String>>)| {
-            let held: Option<foldhash::HashSet<_>> = reader.attributes.get(name).map(|held| held.iter().collect());
-            read.as_ref().zip(held).is_some_and(|(read, held)| read.iter().all(|value| held.contains(value)))
+    /// What it takes to read the same rows today. It fails where no one could.
+    pub fn required_rights(&self, sources: &[String], catalog: &Catalog) -> Result<Vec<Right>> {
+        let Some(topic) = &self.topic else {
+            let is_closed = |name: &&String| !catalog.source(name).is_ok_and(|source| source.settings.raw_sql);
+            return match sources.iter().find(is_closed) {
+                Some(name) => Err(withheld(&format!("the source {} no longer allows raw SQL", quoted(name)))),
+                None => Ok(vec![Right::Permission(Permission::Sql)]),
+            };
         };
-        // A caller's topics can name it by its alias.
-        if (is_listed || catalog.view(topic, reader).is_ok())
-            && (reader.may(Permission::Unrestricted) || self.attributes.iter().all(covers))
-        {
-            return Ok(());
+        let Ok(view) = catalog.view(topic, &Caller::operator()) else {
+            return Err(withheld(&format!("the topic {} is not served now", quoted(topic))));
+        };
+        if let Some(name) = self.names.iter().find(|name| !has_name(view, name)) {
+            return Err(withheld(&format!("the topic {} no longer has {}", quoted(topic), quoted(name))));
         }
-        Err(Error::new(Code::Forbidden, "the job was submitted with rights to rows that you do not have now"))
+        let topic_names = std::iter::once(&view.topic).chain(&view.alias).cloned().collect();
+        let mut rights = vec![Right::Topic(topic_names)];
+        for (dimension, attribute) in &view.restrict {
+            let values_read = match &self.dimensions {
+                Some(dimensions) => dimensions.get(&view[*dimension].name),
+                None => self.attributes.get(attribute),
+            };
+            rights.push(match values_read {
+                Some(Some(values)) => Right::Values { attribute: attribute.clone(), values: values.clone() },
+                _ => Right::Permission(Permission::Unrestricted),
+            });
+        }
+        Ok(rights)
     }
+
+    /// Refuses a caller who lacks one of the [`required_rights`](Self::required_rights), and else returns them.
+    pub fn check(&self, caller: &Caller, sources: &[String], catalog: &Catalog) -> Result<Vec<Right>> {
+        let rights = self.required_rights(sources, catalog)?;
+        if !rights.iter().all(|right| right.is_held_by(caller)) {
+            return Err(withheld("it read rows that you may not see now"));
+        }
+        Ok(rights)
+    }
+}
+
+impl Right {
+    fn is_held_by(&self, caller: &Caller) -> bool {
+        match self {
+            Self::Permission(permission) => caller.may(*permission),
+            Self::Topic(names) => {
+                caller.topics.as_ref().is_none_or(|topics| names.iter().any(|name| topics.contains(name)))
+            }
+            Self::Values { attribute, values } => {
+                let held: foldhash::HashSet<_> = caller.attributes.get(attribute).into_iter().flatten().collect();
+                caller.may(Permission::Unrestricted) || values.iter().all(|value| held.contains(value))
+            }
+        }
+    }
+}
+
+fn has_name(view: &View, name: &str) -> bool {
+    view.metrics.iter().any(|metric| metric.name == name) || view.dimensions.iter().any(|it| it.name == name)
+}
+
+fn withheld(why: &str) -> Error {
+    Error::new(Code::Forbidden, format!("the job is withheld, as {why}"))
 }

@@ -6,6 +6,7 @@
 mod attempt;
 mod download;
 mod grant;
+mod link;
 mod progress;
 mod purges;
 mod queue;
@@ -29,6 +30,7 @@ use serde_json::{Value, json};
 use tokio::sync::Notify;
 
 pub(crate) use download::Download;
+pub(crate) use link::{Credential, Fingerprint, Signature};
 use queue::Queue;
 pub(crate) use record::Status;
 use record::{Record, Submission};

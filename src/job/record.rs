@@ -12,7 +12,7 @@ use super::grant::Grant;
 use crate::connector::Caller;
 use crate::engine::Progress;
 use crate::error::{Code, Error, Result};
-use crate::format::Captions;
+use crate::format::{Captions, WarningJson};
 
 pub(super) const VERSION: u32 = 1;
 
@@ -105,7 +105,7 @@ pub(super) struct Output {
     pub json_bytes: u64,
     pub csv_bytes: u64,
     /// As in an answer's `meta`.
-    pub warnings: Vec<Value>,
+    pub warnings: Vec<WarningJson>,
     #[serde(default)]
     pub captions: Captions,
     /// Signs the links to this result alone, so that gateways need share no secret of their own.

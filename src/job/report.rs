@@ -6,11 +6,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Jobs;
+use super::grant::Right;
 use super::record::{Failure, Output, Record, Status};
 use crate::config::Permission;
 use crate::connector::Caller;
 use crate::engine::Progress;
 use crate::error::Result;
+use crate::format::WarningJson;
 
 /// Its JSON is that of the REST routes. Times are RFC 3339.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -32,13 +34,16 @@ pub(crate) struct Job {
     pub progress: Progress,
     /// How many the result has so far.
     pub rows: u64,
-    pub warnings: Vec<Value>,
+    pub warnings: Vec<WarningJson>,
     pub error: Option<Problem>,
-    /// Only where the caller may read it.
+    /// What it takes to read the job. Only where the caller may, as is `output`.
+    #[serde(skip)]
+    pub(super) rights: Option<Vec<Right>>,
     #[serde(skip)]
     pub(super) output: Option<Output>,
 }
 
+/// Why a job failed, or is withheld.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "JobError")]
 pub(crate) struct Problem {
@@ -49,9 +54,8 @@ pub(crate) struct Problem {
 impl Jobs {
     /// The request is stored apart, as it can be large.
     pub(super) async fn report_with_request(&self, record: Record, caller: &Caller) -> Result<Job> {
-        let may_read = record.grant.check(caller, &self.connector.catalog()).is_ok();
         let mut job = self.report(record, caller);
-        if may_read {
+        if job.rights.is_some() {
             job.request = self.queue.submission(&job.job_id).await?.map(|submission| submission.request);
         }
         Ok(job)
@@ -71,9 +75,9 @@ impl Jobs {
             attempts: record.attempts,
             ..Job::default()
         };
-        if let Err(refusal) = record.grant.check(caller, &self.connector.catalog()) {
-            job.error = Some(Problem::of(Failure::from(&refusal), caller));
-            return job;
+        match record.grant.check(caller, &job.sources, &self.connector.catalog()) {
+            Ok(rights) => job.rights = Some(rights),
+            Err(refusal) => return Job { error: Some(Problem::of(Failure::from(&refusal), caller)), ..job },
         }
         (job.progress, job.rows, job.output) = (record.progress, record.rows, record.output);
         job.warnings = job.output.iter().flat_map(|output| output.warnings.clone()).collect();

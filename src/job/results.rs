@@ -12,16 +12,13 @@ use futures_util::{StreamExt, TryStreamExt};
 use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey as Key};
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
-use object_store::signer::{Method, SignedUrlOptions, Signer};
 use object_store::{ClientConfigKey, ObjectStore, ObjectStoreExt, RetryConfig, WriteMultipart};
 
 use super::record::VERSION;
 use crate::config::{Config, S3Settings, Secret};
 use crate::error::{Code, Error, Result, root_cause};
 
-/// S3 refuses a link that lasts longer.
-const LONGEST_LINK: Duration = Duration::from_secs(7 * 86_400);
-
+/// The store of results.
 pub(super) enum Results {
     Folder(PathBuf),
     Bucket { bucket: Arc<AmazonS3>, prefix: String },
@@ -70,13 +67,11 @@ impl Results {
         self.store()?.get_range(&self.path(file), 0..bytes).await.map_err(failure)
     }
 
-    /// A link straight to the bucket, if there is one. Its answer has the given headers.
-    pub async fn presign(&self, file: &str, life: Duration, headers: [(&str, String); 2]) -> Result<Option<String>> {
-        let Self::Bucket { bucket, .. } = self else { return Ok(None) };
-        let options =
-            SignedUrlOptions::new().with_query(headers.map(|(name, value)| (format!("response-{name}"), value)));
-        let link = bucket.signed_url_opts(Method::GET, &self.path(file), life.min(LONGEST_LINK), &options).await;
-        Ok(Some(link.map_err(failure)?.into()))
+    /// The folders that a job's attempts have made.
+    pub async fn attempt_folders(&self, id: &str) -> Result<Vec<String>> {
+        let found = self.store()?.list_with_delimiter(Some(&self.path(&job_folder(id)))).await.map_err(failure)?;
+        let leases = found.common_prefixes.iter().filter_map(Path::filename);
+        Ok(leases.map(|lease| attempt_folder(id, lease)).collect())
     }
 
     /// Removes a folder with all that is in it, finished or not.

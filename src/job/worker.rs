@@ -79,7 +79,7 @@ impl Jobs {
             } else if (due.lease.is_none() || trusts_leases)
                 && let Some(job) = self.queue.claim(&due, &max_jobs).await?
             {
-                tasks.spawn(attempt(self.clone(), job, due.lease, stop.child_token()));
+                tasks.spawn(attempt(self.clone(), job, stop.child_token()));
                 has_taken = true;
             }
         }

@@ -6,6 +6,7 @@ use object_store::WriteMultipart;
 
 use super::record::{Output, random_name};
 use super::results::{Results, failure};
+use crate::budget::Budget;
 use crate::error::{Error, Result};
 use crate::format::{Answer, Captions, Encoder, Format};
 use crate::frame::Frame;
@@ -17,10 +18,12 @@ pub(super) struct Writer<'a> {
     folder: &'a str,
     /// JSON, then CSV, as are the encoders.
     uploads: [Upload; 2],
-    encoders: Vec<Encoder<Vec<u8>>>,
+    encoders: Vec<Encoder>,
     rows: &'a AtomicU64,
+    budget: &'a Budget,
 }
 
+/// One file on its way to the store.
 struct Upload {
     /// Taken only to finish or to abort.
     parts: Option<WriteMultipart>,
@@ -29,34 +32,33 @@ struct Upload {
 
 impl<'a> Writer<'a> {
     /// Reaches the store, so that one that is down is noticed before the engine does any work.
-    pub async fn open(results: &Results, folder: &'a str, rows: &'a AtomicU64) -> Result<Self> {
+    pub async fn open(results: &Results, folder: &'a str, rows: &'a AtomicU64, budget: &'a Budget) -> Result<Self> {
         let json = Upload { parts: Some(results.upload(&format!("{folder}/result.json")).await?), bytes: 0 };
         let csv = Upload { parts: Some(results.upload(&format!("{folder}/result.csv")).await?), bytes: 0 };
-        Ok(Self { folder, uploads: [json, csv], encoders: Vec::new(), rows })
+        Ok(Self { folder, uploads: [json, csv], encoders: Vec::new(), rows, budget })
     }
 
     pub fn begin(&mut self, head: &Answer) -> Result<()> {
-        self.encoders =
-            vec![Encoder::new(Format::Json, head, Vec::new())?, Encoder::new(Format::Csv, head, Vec::new())?];
+        self.encoders = vec![Encoder::new(Format::Json, head)?, Encoder::new(Format::Csv, head)?];
         Ok(())
     }
 
     /// Writes the first `rows` rows of a frame.
     pub async fn write(&mut self, frame: &Frame, rows: usize) -> Result<()> {
         for start in (0..rows).step_by(ROWS_AT_ONCE) {
-            let some = start..rows.min(start + ROWS_AT_ONCE);
-            let piece = match some.len() == frame.len() {
-                true => frame.clone(),
-                false => Frame::new(frame.columns.iter().map(|column| column.take(some.clone().map(Some)))),
+            let end = rows.min(start + ROWS_AT_ONCE);
+            let (frame, mut encoders) = (frame.clone(), std::mem::take(&mut self.encoders));
+            let encode = move |budget: &Budget| {
+                for encoder in &mut encoders {
+                    encoder.write(&frame, start..end, budget)?;
+                }
+                Ok(encoders)
             };
-            let mut encoders = std::mem::take(&mut self.encoders);
-            let encode = move || encoders.iter_mut().try_for_each(|encoder| encoder.write(&piece)).map(|()| encoders);
-            self.encoders = tokio::task::spawn_blocking(encode).await.map_err(Error::internal)??;
+            self.encoders = self.budget.compute(usize::MAX, encode).await?;
             for (upload, encoder) in self.uploads.iter_mut().zip(&mut self.encoders) {
-                upload.write(encoder.out()).await?;
-                encoder.out().clear();
+                upload.write(&encoder.take()).await?;
             }
-            self.rows.fetch_add(some.len() as u64, Ordering::Relaxed);
+            self.rows.fetch_add((end - start) as u64, Ordering::Relaxed);
         }
         Ok(())
     }

@@ -5,17 +5,40 @@ use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use serde_json::{Value, json};
+use schemars::JsonSchema;
+use serde::Serialize;
 
 use super::{Call, Routes, reload};
 use crate::config::Permission;
 use crate::dsl::PurgeRequest;
 use crate::error::Result;
+use crate::format::Rfc3339;
 use crate::time::{Anchors, Span, WeekStart};
+
+/// The answer to a probe.
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Health {
+    status: &'static str,
+}
+
+/// What is served after a reload.
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Reloaded {
+    /// How many.
+    topics: usize,
+}
+
+/// What was dropped from the cache. Null is all.
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Purged {
+    topic: Option<String>,
+    start: Option<Rfc3339>,
+    end: Option<Rfc3339>,
+}
 
 pub(super) fn routes() -> Routes {
     Router::new()
-        .route("/healthz", get(async || Json(json!({ "status": "ok" }))))
+        .route("/healthz", get(async || Json(Health { status: "ok" })))
         .route("/readyz", get(ready))
         .route("/metrics", get(metrics))
         .route("/v1/reload", post(reload))
@@ -23,8 +46,8 @@ pub(super) fn routes() -> Routes {
 }
 
 /// A source that is down does not count: every gateway would be taken out for it, with the topics that still work.
-async fn ready() -> Json<Value> {
-    Json(json!({ "status": "ready" }))
+async fn ready() -> Json<Health> {
+    Json(Health { status: "ready" })
 }
 
 async fn metrics(call: Call) -> Result<impl IntoResponse> {
@@ -33,13 +56,13 @@ async fn metrics(call: Call) -> Result<impl IntoResponse> {
     Ok(([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text))
 }
 
-async fn reload(call: Call) -> Result<Json<Value>> {
+async fn reload(call: Call) -> Result<Json<Reloaded>> {
     call.context.caller.require(Permission::Admin)?;
     reload::reload(&call.app).await.map_err(|error| error.with_status(422))?;
-    Ok(Json(json!({ "topics": call.app.connector.catalog().views().count() })))
+    Ok(Json(Reloaded { topics: call.app.connector.catalog().views().count() }))
 }
 
-async fn purge(call: Call, body: Body) -> Result<Json<Value>> {
+async fn purge(call: Call, body: Body) -> Result<Json<Purged>> {
     let (catalog, context) = (call.app.connector.catalog(), &call.context);
     context.caller.require(Permission::Admin)?;
     let request = PurgeRequest::parse(&call.read(body).await?, catalog.syntax())?;
@@ -49,6 +72,9 @@ async fn purge(call: Call, body: Body) -> Result<Json<Value>> {
     let span = request.interval.map(|interval| interval.resolve(&anchors)).transpose()?;
     let topic = view.map(|view| view.topic.as_str());
     call.app.jobs.purge_everywhere(topic, span.unwrap_or(Span::ALL)).await?;
-    let (start, end) = (span.map(|span| zone.format(span.start)), span.map(|span| zone.format(span.end)));
-    Ok(Json(json!({ "topic": topic, "start": start, "end": end })))
+    Ok(Json(Purged {
+        topic: topic.map(str::to_owned),
+        start: span.map(|span| Rfc3339::new(span.start, &zone)),
+        end: span.map(|span| Rfc3339::new(span.end, &zone)),
+    }))
 }

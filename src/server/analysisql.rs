@@ -14,12 +14,11 @@ use serde::Deserialize;
 use serde_json::Value as Json;
 
 use super::front::Trace;
-use super::query::{InFlight, encoded_size};
 use super::{App, Call, Routes};
-use crate::connector::{Reservation, off_the_runtime};
+use crate::budget::Budget;
 use crate::dsl::{Request, Syntax, parse_json};
 use crate::error::{Error, Result, unknown};
-use crate::format::RowForm;
+use crate::format::{Format, InFlight, RowForm};
 use crate::view::TIME_BUCKET;
 
 /// How much of a refused caller's request is read, to find its `sessionId`.
@@ -55,16 +54,21 @@ async fn respond(
         let (call, form) = (call?, row_form(&uri)?);
         let request =
             Request { session_id: Some(session_id.clone()), ..Request::read(&without_idle_orders(json?), syntax)? };
-        let (answer, memory) = (call.answer(&request).await?, Reservation::default());
-        memory.grow(encoded_size(&answer) + form.extra_bytes(&answer), catalog.limits())?;
-        let body = off_the_runtime(answer.frame.len(), || form.answer(&session_id, &request.kind, &answer));
-        Ok(Bytes::from_owner(InFlight { body, _memory: memory }))
+        call.context.budget.within_timeout(encode(&call, request, form)).await
     };
     let body = answer.await.unwrap_or_else(|error: Error| {
         trace.notes().status = Some(error.status());
         RowForm::refusal(&session_id, &trace.refuse(error)).into()
     });
     ([(CONTENT_TYPE, "application/json; charset=utf-8")], body).into_response()
+}
+
+async fn encode(call: &Call, request: Request, form: RowForm) -> Result<Bytes> {
+    let answer = call.answer(&request).await?;
+    let memory = call.context.budget.reserve_apart(form.encoded_size(&answer))?;
+    let work = answer.encoding_work(Format::Json);
+    let write = move |budget: &Budget| Ok(InFlight::bytes(form.encode(&request, &answer, budget)?, memory));
+    call.context.budget.compute(work, write).await
 }
 
 /// Here every row has a `timeBucket`, so a client may sort by it even where it is the same in all.

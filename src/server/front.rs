@@ -164,7 +164,7 @@ async fn as_problem(response: Response, trace: &Trace) -> Response {
         head.headers.insert(name, HeaderValue::from_static(value));
     }
     head.headers.remove(CONTENT_LENGTH);
-    Response::from_parts(head, trace.refuse(error).to_problem().to_string().into())
+    Response::from_parts(head, trace.refuse(error).to_json().into())
 }
 
 /// The header that tells a client what to do about an error.

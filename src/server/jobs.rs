@@ -10,17 +10,17 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router};
 use futures_util::TryStreamExt;
-use serde::Deserialize;
-use serde_json::{Value, json};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::query::{X_WARNINGS, format_of};
 use super::{App, Call, Routes};
 use crate::dsl::parse_json;
 use crate::error::{Error, Result};
-use crate::job::{Download, Job};
+use crate::job::{Download, Job, Signature};
 
 pub(super) const DEFAULT_PAGE: usize = 50;
-pub(super) const LARGEST_PAGE: usize = 1_000;
+pub(super) const MAX_PAGE: usize = 1_000;
 
 pub(super) fn routes() -> Routes {
     Router::new()
@@ -39,10 +39,28 @@ pub(super) fn base_url(app: &App, headers: &HeaderMap) -> String {
     })
 }
 
-async fn shown(job: Job, call: &Call, headers: &HeaderMap) -> Result<impl IntoResponse + use<>> {
-    let mut json = json!(job);
-    json["resultUrl"] = call.app.jobs.link(&job, &base_url(&call.app, headers)).await?.into();
-    Ok(([(CACHE_CONTROL, "no-store")], Json(json)))
+/// A job, with a link to its result.
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct JobWithLink {
+    #[serde(flatten)]
+    job: Job,
+    /// A link to the CSV, which needs no key.
+    result_url: Option<String>,
+}
+
+/// Some of the caller's jobs, the newest first.
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct JobPage {
+    jobs: Vec<Job>,
+    /// Null on the last page.
+    next_cursor: Option<String>,
+}
+
+fn shown(job: Job, call: &Call, headers: &HeaderMap) -> impl IntoResponse + use<> {
+    let result_url = call.app.jobs.link(&job, &base_url(&call.app, headers), call.identity.credential);
+    ([(CACHE_CONTROL, "no-store")], Json(JobWithLink { job, result_url }))
 }
 
 async fn submit(call: Call, headers: HeaderMap, body: Body) -> Result<impl IntoResponse> {
@@ -51,7 +69,7 @@ async fn submit(call: Call, headers: HeaderMap, body: Body) -> Result<impl IntoR
     let key = key.map_err(|_| Error::invalid("an Idempotency-Key must be ASCII"))?;
     let job = call.app.jobs.submit(request, key, &call.context).await?;
     let location = format!("/v1/jobs/{}", job.job_id);
-    Ok((StatusCode::ACCEPTED, [(LOCATION, location)], shown(job, &call, &headers).await?))
+    Ok((StatusCode::ACCEPTED, [(LOCATION, location)], shown(job, &call, &headers)))
 }
 
 #[derive(Deserialize)]
@@ -61,42 +79,47 @@ struct Paging {
     cursor: Option<i64>,
 }
 
-async fn list(call: Call, Query(paging): Query<Paging>) -> Result<Json<Value>> {
+async fn list(call: Call, Query(paging): Query<Paging>) -> Result<Json<JobPage>> {
     let limit = paging.limit.unwrap_or(DEFAULT_PAGE);
-    if !(1..=LARGEST_PAGE).contains(&limit) {
-        return Err(Error::invalid(format!("limit must be from 1 to {LARGEST_PAGE}")));
+    if !(1..=MAX_PAGE).contains(&limit) {
+        return Err(Error::invalid(format!("limit must be from 1 to {MAX_PAGE}")));
     }
     let page = call.app.jobs.list(&call.context.caller, paging.cursor, limit).await?;
-    Ok(Json(json!({ "jobs": page.jobs, "nextCursor": page.next.map(|next| next.to_string()) })))
+    Ok(Json(JobPage { jobs: page.jobs, next_cursor: page.next.map(|next| next.to_string()) }))
 }
 
 async fn status(call: Call, Path(id): Path<String>, headers: HeaderMap) -> Result<impl IntoResponse> {
-    shown(call.app.jobs.get(&id, &call.context.caller).await?, &call, &headers).await
+    let job = call.app.jobs.get(&id, &call.context.caller).await?;
+    Ok(shown(job, &call, &headers))
 }
 
 async fn cancel(call: Call, Path(id): Path<String>, headers: HeaderMap) -> Result<impl IntoResponse> {
-    shown(call.app.jobs.cancel(&id, &call.context.caller).await?, &call, &headers).await
+    let job = call.app.jobs.cancel(&id, &call.context.caller).await?;
+    Ok(shown(job, &call, &headers))
 }
 
+/// How a result is wanted.
 #[derive(Deserialize)]
 struct Choice {
     format: Option<String>,
+    strict: Option<bool>,
 }
 
 async fn result(call: Call, Path(id): Path<String>, choice: Query<Choice>, headers: HeaderMap) -> Result<Download> {
     let format = format_of(choice.format.as_deref(), &headers)?;
-    call.app.jobs.download(&call.app.jobs.get(&id, &call.context.caller).await?, format).await
-}
-
-#[derive(Deserialize)]
-struct Link {
-    expires: String,
-    signature: String,
+    let job = call.app.jobs.get(&id, &call.context.caller).await?;
+    call.app.jobs.download(&job, format, choice.strict, &call.context.budget).await
 }
 
 /// The signature stands in for a caller, so that the link can be clicked on any page.
-async fn download(State(app): State<Arc<App>>, Path(id): Path<String>, link: Query<Link>) -> Result<Download> {
-    app.jobs.follow_link(&id, &link.expires, &link.signature).await
+async fn download(
+    State(app): State<Arc<App>>,
+    Path(id): Path<String>,
+    link: Query<Signature>,
+    choice: Query<Choice>,
+) -> Result<Download> {
+    let accepted = app.auth.load().fingerprints();
+    app.jobs.follow_link(&id, &link, &accepted, choice.strict).await
 }
 
 /// A body that fails ends the connection short of its length, or of its last chunk, so no client takes it for whole.

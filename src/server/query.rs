@@ -1,7 +1,6 @@
 //! `/v1/query` and `/v1/explain`
 
 use std::hash::BuildHasher;
-use std::io::Write;
 use std::sync::Arc;
 
 use axum::body::Body;
@@ -21,11 +20,11 @@ use serde::Deserialize;
 use super::front::Trace;
 use super::metrics::Label;
 use super::{App, Call, Routes, stream};
+use crate::budget::Budget;
 use crate::cache::Encoded;
-use crate::config::Limits;
-use crate::connector::{Outcome, Reservation, off_the_runtime};
+use crate::connector::Outcome;
 use crate::error::{Error, Result};
-use crate::format::{Answer, Format, Meta};
+use crate::format::{Format, InFlight, Meta};
 
 pub(super) const PATH: &str = "/v1/query";
 /// A body of fewer bytes is sent as it is.
@@ -87,7 +86,7 @@ async fn query(call: Call, head: Parts, body: Body) -> Result<Response> {
     let (encoded, outcome) = match cache.answer(&key, now).filter(|_| !call.context.bypasses_cache) {
         Some(encoded) => (encoded, Outcome::Hit),
         // The work of a miss is large, and a hit should not pay for moving it about.
-        None => match Box::pin(encode(&call, &body, format, gzips, key)).await? {
+        None => match Box::pin(call.context.budget.within_timeout(encode(&call, &body, format, gzips, key))).await? {
             Made::Whole(encoded) => (encoded, call.context.usage().outcome()),
             Made::Streamed(response) => return Ok(response),
         },
@@ -121,6 +120,7 @@ fn accepts_gzip(headers: &HeaderMap) -> bool {
     })
 }
 
+/// An answer that the cache did not have.
 enum Made {
     Whole(Arc<Encoded>),
     Streamed(Response),
@@ -129,35 +129,39 @@ enum Made {
 async fn encode(call: &Call, request: &[u8], format: Format, gzips: bool, key: Bytes) -> Result<Made> {
     let (cache, context) = (call.app.connector.cache(), &call.context);
     let epoch = cache.epoch();
-    let answer = call.answer(&call.parse(request)?).await?;
-    let (memory, size) = (Reservation::default(), encoded_size(&answer));
-    memory.grow(size, &call.app.connector.limits())?;
+    let request = call.parse(request)?;
+    let answer = call.answer(&request).await?;
+    let strict = request.strict();
+    format.admit(answer.warnings(), strict)?;
+
+    let size = answer.encoded_size(format);
+    let memory = context.budget.reserve_apart(size)?;
     let mut headers = headers_of(format, &answer.meta);
     headers.insert(VARY, HeaderValue::from_static("accept, accept-encoding, origin"));
     let read_at = context.usage().read_at.unwrap_or(context.now);
     if size > LARGEST_WHOLE && !cache.admits(size) && format != Format::Xlsx {
         headers.extend(freshness(context.usage().outcome(), context.now - read_at));
         headers.extend(gzips.then_some((CONTENT_ENCODING, HeaderValue::from_static("gzip"))));
-        return Ok(Made::Streamed((headers, stream::body(answer, format, gzips, memory)).into_response()));
+        // With a budget of its own, as `memory` stands for all that the request has reserved.
+        let body = stream::body(answer, format, gzips, call.app.connector.budget(), memory);
+        return Ok(Made::Streamed((headers, body).into_response()));
     }
-    let work = if format == Format::Xlsx { usize::MAX } else { answer.frame.len() };
-    let body = off_the_runtime(work, || {
-        let body = answer.encode(format)?;
+    let work = answer.encoding_work(format);
+    let write = move |budget: &Budget| {
+        let mut body = answer.encode(format, strict, budget)?;
+        drop(answer);
         // Weak, as the same answer may be sent compressed.
         let tag = format!("W/\"{:016x}\"", foldhash::quality::FixedState::default().hash_one(&body));
         headers.extend(HeaderValue::try_from(tag).map(|tag| (ETAG, tag)));
-        drop(answer);
-        if !gzips || body.len() < COMPRESSIBLE.into() {
-            return Ok(body);
-        }
         // Here, and not on the way out, so that a hit does not do it again.
-        headers.insert(CONTENT_ENCODING, HeaderValue::from_static("gzip"));
-        let mut packed = stream::gzip();
-        packed.write_all(&body).and_then(|()| packed.finish()).map_err(Error::internal)
-    })?;
-    let is_kept = cache.admits(body.len());
-    let body =
-        if is_kept { body.into_boxed_slice().into() } else { Bytes::from_owner(InFlight { body, _memory: memory }) };
+        if gzips && body.len() >= COMPRESSIBLE.into() {
+            headers.insert(CONTENT_ENCODING, HeaderValue::from_static("gzip"));
+            body = stream::gzipped(&body, budget)?;
+        }
+        Ok((headers, body, memory))
+    };
+    let (headers, body, memory) = context.budget.compute(work, write).await?;
+    let body = if cache.admits(body.len()) { body.into_boxed_slice().into() } else { InFlight::bytes(body, memory) };
     let (notes, usage) = (call.trace.notes(), context.usage());
     let encoded = Arc::new(Encoded {
         body,
@@ -173,12 +177,6 @@ async fn encode(call: &Call, request: &[u8], format: Format, gzips: bool, key: B
     Ok(Made::Whole(encoded))
 }
 
-/// About what an answer takes as JSON, which repeats the names in every row.
-pub(super) fn encoded_size(answer: &Answer) -> usize {
-    let names: usize = answer.headings.iter().map(|heading| heading.name.len() + 4).sum();
-    answer.frame.len() * names + answer.frame.bytes()
-}
-
 /// What goes with rows in a format. CSV and NDJSON have no other place for warnings.
 pub(super) fn headers_of(format: Format, meta: &Meta) -> HeaderMap {
     let mut headers = HeaderMap::with_capacity(10);
@@ -192,23 +190,4 @@ pub(super) fn headers_of(format: Format, meta: &Meta) -> HeaderMap {
         headers.extend(text.and_then(|text| text.try_into().ok()).map(|value: HeaderValue| (name, value)));
     }
     headers
-}
-
-/// A body that counts against `limits.memory` until the client has read it.
-pub(super) struct InFlight {
-    pub body: Vec<u8>,
-    pub _memory: Reservation,
-}
-
-impl InFlight {
-    pub fn reserve(body: Vec<u8>, limits: &Limits) -> Result<Bytes> {
-        let memory = Reservation::default();
-        memory.grow(body.len(), limits).map(|()| Bytes::from_owner(Self { body, _memory: memory }))
-    }
-}
-
-impl AsRef<[u8]> for InFlight {
-    fn as_ref(&self) -> &[u8] {
-        &self.body
-    }
 }

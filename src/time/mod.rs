@@ -13,7 +13,7 @@ mod zone;
 pub(crate) use format::ClockFormat;
 pub(crate) use granularity::{Granularity, Unit, WeekStart};
 pub(crate) use grid::{Grid, Piece};
-pub(crate) use moment::{Anchors, Edge, Moment};
+pub(crate) use moment::{Anchors, Edge, Moment, Step};
 pub(crate) use span::{Span, Spans};
 pub(crate) use zone::Zone;
 

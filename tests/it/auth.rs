@@ -133,7 +133,8 @@ fn claims(more: Value) -> Value {
 fn restricted(jwt: &str) -> Project {
     let project = Project::sales();
     project.write("views/sales.yaml", format!("{SALES_VIEW}restrict: {{ customer: customer }}"));
-    project.config(&format!("auth: {{ jwt: {{ {jwt}, issuer: issuer, audience: metrics }} }}"));
+    project
+        .config(&format!("auth: {{ jwt: {{ {jwt}, issuer: issuer, audience: metrics, default_topics: [sales] }} }}"));
     project
 }
 
@@ -158,6 +159,62 @@ fn a_token_is_checked_and_its_claims_are_attributes() {
     }
     assert_eq!(query(&server, &signed_with(SECRET.to_uppercase().as_bytes(), &claims(json!({})))).status, 401);
     assert_eq!(query(&server, &format!("{}.", unsigned(json!({ "alg": "none" })))).status, 401);
+}
+
+#[test]
+fn a_token_that_names_no_topics_reads_those_that_the_config_gives() {
+    const SECRET: &str = "a-secret-of-thirty-two-characters";
+    let project = Project::sales();
+    for (default, status) in [("[]", 403), ("[other]", 403), ("[sales]", 200), ("['*']", 200)] {
+        let setting = if default == "[]" { String::new() } else { format!(", default_topics: {default}") };
+        let jwt = format!("secret: {SECRET}, issuer: issuer, audience: metrics{setting}");
+        let server = project.config(&format!("auth: {{ jwt: {{ {jwt} }} }}")).serve();
+        let ask = |topics| query(&server, &signed_with(SECRET.as_bytes(), &claims(json!({ "topics": topics })))).status;
+        assert_eq!(
+            [Value::Null, json!([]), json!(["*"]), json!("sales")].map(ask),
+            [status, 403, 403, 200],
+            "{default}"
+        );
+    }
+}
+
+#[test]
+fn a_tokens_link_ends_with_the_token_or_its_secret() {
+    const SECRET: &str = "a-secret-of-thirty-two-characters";
+    let project = restricted(&format!("secret: {SECRET}"));
+    let server = project.serve();
+    let expires = jiff::Timestamp::now().as_second() + 600;
+    let token = signed_with(SECRET.as_bytes(), &claims(json!({ "exp": expires })));
+    let path = send(&server, &token, "POST", "/v1/jobs", &march(json!({}))).header("location").unwrap().to_owned();
+    let url = eventually("the job ends", || {
+        send(&server, &token, "GET", &path, &Value::Null).json()["resultUrl"].as_str().map(str::to_owned)
+    });
+    let link = &url[url.find("/v1/").unwrap()..];
+    assert!(link.contains(&format!("expires={expires}&")), "{link}");
+    assert_eq!(server.get(link).status, 200);
+    let config = std::fs::read_to_string(project.path("metricgate.yaml")).unwrap();
+    project.write("metricgate.yaml", config.replace(SECRET, &SECRET.to_uppercase()));
+    eventually("the link is refused", || (server.get(link).status == 403).then_some(()));
+}
+
+#[test]
+fn a_public_server_gives_queries_alone_unless_the_config_says_more() {
+    let project = Project::sales();
+    let sql = json!({ "type": "sql", "source": "raw", "sql": "SELECT 1" });
+    for (allow, statuses, shows_sql) in [
+        ("", [403, 403, 403, 403], false),
+        ("public_allow: [debug]", [403, 403, 403, 403], true),
+        ("public_allow: [admin, sql]", [200, 200, 200, 202], true),
+    ] {
+        let server = project.config(&format!("{}public: true\n{allow}", crate::jobs::RAW)).serve();
+        let post = |path, body: &Value| send(&server, "", "POST", path, body);
+        assert_eq!(query(&server, "").rows(), json!([[735]]));
+        let none = json!({});
+        let replies =
+            [post("/v1/reload", &none), post("/v1/cache/purge", &none), server.get("/metrics"), post("/v1/jobs", &sql)];
+        assert_eq!(replies.map(|reply| reply.status), statuses, "{allow}");
+        assert_eq!(post("/v1/explain", &march(json!({}))).text().contains("amount"), shows_sql, "{allow}");
+    }
 }
 
 fn unsigned(header: Value) -> String {

@@ -123,6 +123,40 @@ fn a_socket_lasts_only_as_long_as_its_key() {
 }
 
 #[test]
+fn a_subscription_ends_when_its_callers_rights_change() {
+    let project = Project::sales();
+    let config = format!("{RAW}{KEYS}\n    - {{ name: admin, key: admin-key, allow: [admin] }}");
+    let server = project.config(&format!("{config}\njobs: {{ workers: false }}")).serve();
+    let job = &submit(&server, "ops", "SELECT 'secret'")["data"]["submitHiveQuery"];
+    let mut socket = Socket::open(&server, "Authorization: Bearer ops-key\r\n").unwrap();
+    socket.send(json!({ "type": "connection_init" }));
+    socket.receive();
+    let query = "subscription ($jobId: ID!) { watchQuery(jobId: $jobId) { status resultPreview } }";
+    socket.send(json!({ "type": "subscribe", "id": "1", "payload": { "query": query, "variables": job } }));
+    assert_eq!(socket.receive()["payload"]["data"]["watchQuery"]["status"], "PENDING");
+
+    project.config(&config.replace("allow: [sql]", "allow: []"));
+    assert_eq!(call(&server, "admin", "POST", "/v1/reload", &Value::Null).status, 200);
+    let _worker = Server::spawn(project.command(&["worker"]));
+    let answer = socket.receive().to_string();
+    assert!(answer.contains("your rights have changed") && !answer.contains("secret"), "{answer}");
+}
+
+#[test]
+fn previews_count_against_the_memory() {
+    let project = Project::sales();
+    let server = project.config(&format!("{RAW}limits: {{ memory: 1MB }}")).serve();
+    let job = &submit(&server, "", "SELECT hex(zeroblob(100000)) AS wide")["data"]["submitHiveQuery"];
+    let previews = |count: usize| {
+        let fields: String = (0..count).map(|place| format!("p{place}: resultPreview ")).collect();
+        let query = format!("query ($jobId: ID!) {{ getQueryStatus(jobId: $jobId) {{ {fields} }} }}");
+        operate(&server, "", &query, job.clone()).to_string()
+    };
+    eventually("the job ends", || previews(1).contains("wide").then_some(()));
+    assert!(previews(10).contains("limits.memory"));
+}
+
+#[test]
 fn sockets_and_their_operations_are_limited() {
     let project = Project::sales();
     project.config(&format!("{RAW}limits: {{ connections: 2 }}\njobs: {{ workers: false }}"));

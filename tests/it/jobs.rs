@@ -27,13 +27,13 @@ pub fn call(server: &Server, key: &str, method: &str, path: &str, body: &Value) 
 }
 
 /// Returns the job's path.
-fn submit(server: &Server, key: &str, request: &Value) -> String {
+pub fn submit(server: &Server, key: &str, request: &Value) -> String {
     let reply = call(server, key, "POST", "/v1/jobs", request);
     assert_eq!(reply.status, 202, "{}", reply.text());
     reply.header("location").unwrap().to_owned()
 }
 
-fn until(server: &Server, key: &str, path: &str, status: &str) -> Value {
+pub fn until(server: &Server, key: &str, path: &str, status: &str) -> Value {
     eventually(status, || {
         Some(call(server, key, "GET", path, &Value::Null).json()).filter(|job| job["status"] == status)
     })
@@ -66,6 +66,73 @@ fn a_job_is_its_callers_alone_but_for_its_link() {
     assert_eq!(server.send("GET", link, &[("Sec-Fetch-Site", "cross-site")], "").text(), "\u{feff}revenue\r\n35\r\n");
     assert_eq!(server.get(&link[..link.len() - 1]).status, 403);
     assert!(!server.log().contains("signature"));
+}
+
+/// The path of a job's `resultUrl`.
+pub fn link_of(job: &Value) -> String {
+    let url = job["resultUrl"].as_str().unwrap();
+    url[url.find("/v1/").unwrap()..].to_owned()
+}
+
+#[test]
+fn a_result_is_served_only_to_a_caller_who_could_read_its_rows_today() {
+    let open = SALES_VIEW.to_owned();
+    let restricted = |restrict: &str| format!("{SALES_VIEW}restrict: {{ {restrict} }}");
+    let own = restricted("customer: tenant");
+    let config = format!(
+        "{RAW}auth:
+  keys:
+    - {{ name: acme, key: acme-key, topics: [sales], attributes: {{ tenant: [acme], town: [Oslo] }}, allow: [sql] }}
+    - {{ name: ops, key: ops-key, allow: [admin] }}"
+    );
+    let (query, raw, same) = (revenue(), sql("SELECT 1"), ("", ""));
+    // What ran on which view; then the view and the change to the config; and what the result and the old link give.
+    #[rustfmt::skip]
+    let cases = [
+        (&query, &own, own.clone(), same, [200, 200]),
+        (&query, &own, own.replace("sum(amount)", "sum(2 * amount)"), same, [200, 200]),
+        (&query, &own, open.clone(), same, [200, 403]),
+        (&query, &own, own.clone(), ("[acme]", "[acme, bolt]"), [200, 403]),
+        (&query, &own, own.clone(), ("[acme]", "[bolt]"), [403, 403]),
+        (&query, &open, own.clone(), same, [403, 403]),
+        (&query, &own, restricted("city: tenant"), same, [403, 403]),
+        (&query, &own, restricted("customer: town"), same, [403, 403]),
+        (&query, &own, restricted("customer: tenant, city: town"), same, [403, 403]),
+        (&query, &open, open.clone(), ("[sales]", "[other]"), [403, 403]),
+        (&query, &open, open.replace("topic: sales", "topic: other"), same, [403, 403]),
+        (&query, &open, open.replace("revenue", "takings"), same, [403, 403]),
+        (&query, &open, open.clone(), ("acme-key", "new-key"), [401, 403]),
+        (&raw, &open, own.clone(), same, [200, 200]),
+        (&raw, &open, open.clone(), ("raw_sql: true", "raw_sql: false"), [403, 403]),
+        (&raw, &open, open.clone(), ("[sql]", "[debug]"), [403, 403]),
+    ];
+    let project = Project::sales();
+    let server = project.config(&config).serve();
+    let reload = |view: &str, config: &str| {
+        project.write("views/sales.yaml", view).config(config);
+        assert_eq!(call(&server, "ops", "POST", "/v1/reload", &Value::Null).status, 200);
+    };
+    for (case, (request, before, after, (old, new), statuses)) in cases.into_iter().enumerate() {
+        reload(before, &config);
+        let submit_once = || {
+            let key = case.to_string();
+            let headers = [("Authorization", "Bearer acme-key"), ("Idempotency-Key", &key)];
+            server.send("POST", "/v1/jobs", &headers, &request.to_string())
+        };
+        let path = submit_once().header("location").unwrap().to_owned();
+        let job = until(&server, "acme", &path, "COMPLETED");
+        reload(&after, &config.replace(old, new));
+
+        let result = call(&server, "acme", "GET", &format!("{path}/result"), &Value::Null);
+        assert_eq!([result.status, server.get(&link_of(&job)).status], statuses, "{case}");
+        let status = json!({ "query": format!("{{ getQueryStatus(jobId: {}) {{ resultPreview }} }}", job["jobId"]) });
+        let shown = [
+            call(&server, "acme", "GET", &path, &Value::Null).json()["resultUrl"].take(),
+            submit_once().json()["resultUrl"].take(),
+            call(&server, "acme", "POST", "/graphql", &status).json()["data"]["getQueryStatus"]["resultPreview"].take(),
+        ];
+        assert_eq!(shown.map(|text| text.is_string()), [result.status == 200; 3], "{case}");
+    }
 }
 
 #[test]
@@ -172,7 +239,9 @@ fn the_command_line_submits_waits_lists_cancels_and_downloads() {
     let json = |ran: Ran| serde_json::from_str::<Value>(&ran.out).unwrap();
 
     let cut = job(&["submit", "--source", "raw", "saved.sql"]).out;
-    let ran = job(&["result", &cut, "--wait", "--output", "cut.csv"]);
+    let refused = job(&["result", &cut, "--wait", "--output", "cut.csv"]);
+    assert!(refused.code == 1 && refused.err.contains("CSV cannot say so") && !project.path("cut.csv").exists());
+    let ran = job(&["result", &cut, "--no-strict", "--output", "cut.csv"]);
     assert_eq!((ran.code, &*ran.err), (0, "warning: truncated: only the first 2 rows are kept (max_sql_rows)\n"));
     assert_eq!(std::fs::read_to_string(project.path("cut.csv")).unwrap(), "\u{feff}amount\r\n10\r\n20\r\n");
     let whole = job(&["submit", &revenue().to_string(), "--wait"]).out;

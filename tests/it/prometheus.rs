@@ -83,6 +83,45 @@ fn a_sample_is_the_bucket_that_ends_at_its_time_and_a_gap_has_none() {
 }
 
 #[test]
+fn a_string_may_be_in_any_of_the_three_quotes() {
+    let project = Project::sales();
+    let server = project.sql("UPDATE sales SET city = IIF(customer = 'acme', 'a.b', 'a-b')").serve();
+    for pattern in [r#""a\\.b""#, r"'a\\.b'", r"`a\.b`", r"`\w\.\w`"] {
+        let result = data(post(&server, "query", &format!("sum(revenue{{city=~{pattern}}})"), DAY));
+        assert_eq!(result["result"][0]["value"][1], "5", "{pattern}");
+        let selector = encoded(&format!("revenue{{city=~{pattern}}}"));
+        let values = server.get(&format!("/prometheus/sales/api/v1/label/customer/values?match[]={selector}"));
+        assert_eq!(data(values), json!(["acme"]));
+    }
+}
+
+#[test]
+fn labels_and_their_values_come_from_every_table() {
+    let project = Project::sales();
+    project.sql("CREATE TABLE refunds AS SELECT '2024-03-02 10:00:00' AS at, 'core' AS customer, 'late' AS reason");
+    let refunds = "  refunds: { source: main, from: refunds, time: { column: at, type: instant }, granularity: 1s,
+             dimensions: [customer, reason], metrics: { refunds: count(*) } }";
+    let view = SALES_VIEW.replace("city: {} }", "city: {}, reason: {} }");
+    let view = view.replace("metrics:\n", "metrics:\n  refunds: { type: integer, merge: sum }\n");
+    let server = project.write("views/sales.yaml", view + refunds).serve();
+    let get = |route: &str| data(server.get(&format!("/prometheus/sales/api/v1/{route}")));
+    assert_eq!(get("labels"), json!(["__name__", "city", "customer", "reason"]));
+    let [refunded, in_lima] = ["refunds{reason='late'}", "orders{city='Lima'}"].map(encoded);
+    assert_eq!(get(&format!("label/customer/values?match[]={refunded}&match[]={in_lima}")), json!(["bolt", "core"]));
+}
+
+#[test]
+fn samples_and_their_text_count_against_the_memory() {
+    let project = Project::sales();
+    let server = project.config("limits: { memory: 1MB }").serve();
+    let range = |query, steps: usize| post(&server, "query_range", query, &format!("start=1&end={steps}&step=1"));
+    assert_eq!(data(range("1", 20_000))["result"][0]["values"].as_array().unwrap().len(), 20_000);
+    assert_refused(range("1", 70_000), 422, "limits.memory");
+    assert_refused(range("1e100", 20_000), 422, "limits.memory");
+    assert_eq!(server.metric("in_flight_bytes"), 0);
+}
+
+#[test]
 fn the_rest_of_promql_is_refused_by_name() {
     let project = Project::sales();
     let server = project.serve();

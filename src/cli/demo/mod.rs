@@ -73,7 +73,10 @@ fn write_project(folder: &Path, is_public: bool) -> std::io::Result<PathBuf> {
     let config = folder.join("metricgate.yaml");
     std::fs::write(
         &config,
-        format!("public: {is_public}\nsources:\n  demo: {{ engine: sqlite, path: {} }}\n", data::FILE),
+        format!(
+            "public: {is_public}\npublic_allow: [debug]\nsources:\n  demo: {{ engine: sqlite, path: {} }}\n",
+            data::FILE
+        ),
     )?;
     Ok(config)
 }

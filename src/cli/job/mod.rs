@@ -72,6 +72,9 @@ enum Action {
         /// Write it to a file, which appears only when it is whole
         #[arg(short, long, value_name = "FILE")]
         output: Option<PathBuf>,
+        /// Accept CSV or NDJSON that lacks rows, as "strict": false in the request does
+        #[arg(long)]
+        no_strict: bool,
         /// Show the progress until the job ends
         #[arg(short, long)]
         wait: bool,
@@ -100,11 +103,11 @@ impl Job {
                 show::job(&job).and(show::outcome(&job))
             }
             Action::Cancel { id } => show::job(&client.job(Method::DELETE, &id).await?),
-            Action::Result { id, format, output, wait } => {
+            Action::Result { id, format, output, no_strict, wait } => {
                 let format = chosen_format(format.as_deref(), output.as_deref())?.unwrap_or(Format::Csv);
                 let job = if wait { client.wait(&id).await? } else { client.job(Method::GET, &id).await? };
                 show::outcome(&job)?;
-                download(&client, &id, format, output.as_deref()).await
+                download(&client, &id, format, no_strict, output.as_deref()).await
             }
         }
     }
@@ -119,9 +122,18 @@ async fn body(request: Option<&str>, source: Option<String>) -> Result<Vec<u8>> 
     Ok(json!({ "type": "sql", "source": source, "sql": sql }).to_string().into())
 }
 
-async fn download(client: &Client, id: &str, format: Format, output: Option<&Path>) -> Result<ExitCode> {
+async fn download(
+    client: &Client,
+    id: &str,
+    format: Format,
+    no_strict: bool,
+    output: Option<&Path>,
+) -> Result<ExitCode> {
     let mut draft = output.map(Draft::create).transpose()?;
-    let get = client.request(Method::GET, &[id, "result"]).query(&[("format", format.extension())]);
+    let mut get = client.request(Method::GET, &[id, "result"]).query(&[("format", format.extension())]);
+    if no_strict {
+        get = get.query(&[("strict", false)]);
+    }
     let (mut reply, mut out) = (client.send(get).await?, std::io::stdout());
     while let Some(mut chunk) = reply.chunk().await.map_err(|error| client.failure("the download broke", &error))? {
         if let Some(draft) = &mut draft {

@@ -75,7 +75,7 @@ pub(super) fn list(page: &Value) -> Result<ExitCode> {
 }
 
 fn warnings(job: &Job) -> impl Iterator<Item = String> {
-    job.warnings.iter().filter_map(|it| Some(format!("{}: {}", it["code"].as_str()?, it["message"].as_str()?)))
+    job.warnings.iter().map(|warning| format!("{}: {}", warning.code.as_str(), warning.message))
 }
 
 fn summary(job: &Job) -> String {

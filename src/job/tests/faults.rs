@@ -71,7 +71,7 @@ async fn a_dead_workers_job_runs_again_and_only_once_publishes(site: Site) {
     jobs.until_files(&id, 2).await;
 
     // The first worker was only paused.
-    attempt::attempt(site.plain(), lost, None, CancellationToken::new()).await;
+    attempt::attempt(site.plain(), lost, CancellationToken::new()).await;
     assert_eq!((jobs.ended(&id).await, jobs.preview_of(&id).await), (published, preview));
     jobs.until_files(&id, 2).await;
 }
@@ -80,11 +80,14 @@ async fn a_job_that_kills_its_workers_fails_in_the_end(site: Site) {
     let jobs = site.process(short_lease(), json!({}));
     let id = jobs.add(sql("SELECT 1")).await;
     for _ in 0..3 {
-        jobs.claim_and_vanish(&id).await;
+        let lease = jobs.claim_and_vanish(&id).await.lease.unwrap();
+        let left_behind = format!("{}/result.csv", results::attempt_folder(&id, &lease));
+        jobs.results.upload(&left_behind).await.unwrap().finish().await.unwrap();
     }
     let _working = jobs.start();
     let (attempts, cause) = jobs.failure(&id).await;
     assert!(attempts == 3 && cause.contains("tried 3 times (jobs.attempts)"), "{cause}");
+    jobs.until_files(&id, 0).await;
 }
 
 async fn a_live_worker_keeps_its_job_until_the_time_limit(site: Site) {
@@ -187,6 +190,6 @@ async fn a_result_that_was_cut_on_disk_is_not_served() {
     let job = jobs.ended(&jobs.add(sql("SELECT 1234 AS n")).await).await;
     let folder = site.folder.path().join(".metricgate/results").join(&job.output.as_ref().unwrap().folder);
     std::fs::write(folder.join("result.csv"), "n\r\n12").unwrap();
-    let refusal = jobs.download(&job, Format::Csv).await.err().unwrap().to_string();
+    let refusal = jobs.open_result(&job, Format::Csv).await.err().unwrap().to_string();
     assert_eq!(refusal, "the result store failed: the result has 5 bytes in place of 12");
 }

@@ -1,5 +1,7 @@
 //! What callers see when nothing breaks.
 
+use axum::extract::Query;
+
 use super::*;
 
 on_both_stores!(
@@ -25,7 +27,7 @@ async fn a_job_keeps_its_callers_rows_and_its_now(site: Site) {
     long_ago.now = 5_000;
     let job = gateway.submit(sales(), None, &long_ago).await.unwrap();
     assert_eq!((job.status, &job.sources[..]), (Status::Pending, &["local".to_owned()][..]));
-    assert_eq!(gateway.download(&job, Format::Csv).await.err().unwrap().status(), 409);
+    assert_eq!(gateway.open_result(&job, Format::Csv).await.err().unwrap().status(), 409);
 
     let _working = worker.start();
     let seen: Vec<Job> = gateway.watch(job.job_id, &long_ago.caller).try_collect().await.unwrap();
@@ -64,10 +66,10 @@ async fn a_job_is_its_owners_while_their_rights_last(site: Site) {
     ] {
         let job = jobs.get(id, &namesake).await.unwrap();
         assert_eq!(
-            jobs.download(&job, Format::Csv).await.err().map(|error| error.status()),
+            jobs.open_result(&job, Format::Csv).await.err().map(|error| error.status()),
             (!may_read).then_some(403)
         );
-        assert_eq!((jobs.link(&job, "").await.unwrap().is_some(), job.rows > 0), (may_read, may_read));
+        assert_eq!((jobs.link(&job, "", Credential::default()).is_some(), job.rows > 0), (may_read, may_read));
     }
 }
 
@@ -78,9 +80,11 @@ async fn a_large_result_is_whole_or_says_that_it_was_cut(site: Site) {
     let lines = (1..=CAP).map(|i| format!("{i},{i:0100}\r\n"));
     let expected: String = ["\u{feff}i,padded\r\n".to_owned()].into_iter().chain(lines).collect();
     for (rows, warnings) in [(CAP, &[][..]), (CAP + 1, &["truncated"][..])] {
-        let job = jobs.ended(&jobs.add(count_to(rows)).await).await;
+        let mut request = count_to(rows);
+        request["strict"] = false.into();
+        let job = jobs.ended(&jobs.add(request).await).await;
         assert!(jobs.text(&job, Format::Csv).await == expected);
-        assert_eq!(jobs.download(&job, Format::Csv).await.unwrap().warning_codes, warnings);
+        assert_eq!(jobs.open_result(&job, Format::Csv).await.unwrap().warning_codes, warnings);
         assert_eq!(jobs.text(&job, Format::Json).await.contains(r#""warnings":[{"code":"truncated""#), rows > CAP);
         assert_eq!(jobs.preview_of(&job.job_id).await.lines().count(), 10);
     }
@@ -129,18 +133,16 @@ async fn a_link_needs_no_credentials_and_expires(site: Site) {
     let _working = jobs.start();
     let job = jobs.ended(&jobs.add(sql("SELECT 'a' AS b")).await).await;
     let disposition = async |link: &str| {
-        let url = url::Url::parse(link).unwrap();
-        let Some(signature) = link.split_once("&signature=").map(|(_, signature)| signature) else {
-            let reply = reqwest::get(url).await.unwrap().error_for_status().ok()?;
-            return Some(reply.headers()["content-disposition"].to_str().unwrap().to_owned());
-        };
-        let expires = url.query_pairs().next().unwrap().1;
-        jobs.follow_link(&job.job_id, &expires, signature).await.ok().map(|download| download.disposition)
+        let Query(link) = Query::try_from_uri(&link.parse().unwrap()).unwrap();
+        let download = jobs.follow_link(&job.job_id, &link, &[Fingerprint::default()], None).await;
+        download.ok().map(|download| download.disposition)
     };
-    let link = jobs.link(&job, "http://gateway").await.unwrap().unwrap();
+    let link = jobs.link(&job, "http://gateway", Credential::default()).unwrap();
     assert_eq!(disposition(&link).await.unwrap(), format!("attachment;filename={}.csv", job.job_id));
     assert_eq!(disposition(&link.replace("xpires=", "xpires=1")).await, None);
-    let link = brief.link(&job, "http://gateway").await.unwrap().unwrap();
+    let of_an_expired_token = Credential { expires: Some(1_700_000_000), ..Credential::default() };
+    assert_eq!(disposition(&jobs.link(&job, "http://gateway", of_an_expired_token).unwrap()).await, None);
+    let link = brief.link(&job, "http://gateway", Credential::default()).unwrap();
     eventually(async || disposition(&link).await.is_none().then_some(())).await;
 }
 
@@ -151,6 +153,17 @@ async fn jobs_and_results_expire(site: Site) {
     jobs.until_files(&id, 2).await;
     assert_eq!(eventually(async || jobs.get(&id, &analyst()).await.err()).await.code(), Code::UnknownJob);
     assert_eq!(jobs.files(&id).await, 0);
+}
+
+#[tokio::test]
+async fn a_result_is_judged_by_the_view_that_its_worker_had() {
+    let site = Site::local();
+    let gateway = site.plain();
+    std::fs::write(site.folder.path().join("views/sales.yaml"), VIEW.replace("restrict:", "# restrict:")).unwrap();
+    let (id, worker) = (gateway.add(sales()).await, site.plain());
+    let _working = worker.start();
+    assert_eq!(worker.preview_of(&id).await, "amount\n321");
+    assert_eq!(gateway.open_result(&gateway.ended(&id).await, Format::Csv).await.err().unwrap().status(), 403);
 }
 
 #[tokio::test]
@@ -196,10 +209,13 @@ async fn on_shared_stores_a_purge_reaches_the_other_gateways() {
 }
 
 /// A change that fails this makes the jobs that are already stored unreadable.
-#[test]
-fn the_first_format_is_still_read_and_a_later_one_is_named() {
+#[tokio::test]
+async fn the_first_format_is_still_read_and_a_later_one_is_named() {
     let record: Record = record::decode(include_str!("v1-record.json")).unwrap();
     assert_eq!((record.status, record.grant.is_restricted()), (Status::Completed, true));
+    let (site, other) = (Site::local(), caller("analyst", &[], &["zenith"]));
+    let may_read = |caller: &Caller| site.plain().report(record.clone(), caller).output.is_some();
+    assert_eq!((may_read(&analyst()), may_read(&other)), (true, false));
     assert_eq!((record.progress.stages[0].map_percent, record.output.unwrap().csv_bytes), (Some(100), 14));
     let submission: Submission = record::decode(include_str!("v1-submission.json")).unwrap();
     assert_eq!(submission.caller, analyst());

@@ -12,6 +12,7 @@ use tempfile::TempDir;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::*;
+use crate::budget::Budget;
 use crate::config::Config;
 use crate::format::Format;
 
@@ -169,14 +170,18 @@ impl Jobs {
         self.get(id, &self.queue.submission(id).await.unwrap().unwrap().caller).await.unwrap()
     }
 
+    async fn open_result(&self, job: &Job, format: Format) -> Result<Download> {
+        self.download(job, format, None, &Budget::default()).await
+    }
+
     async fn text(&self, job: &Job, format: Format) -> String {
-        let pieces: Vec<_> = self.download(job, format).await.unwrap().body.try_collect().await.unwrap();
+        let pieces: Vec<_> = self.open_result(job, format).await.unwrap().body.try_collect().await.unwrap();
         String::from_utf8(pieces.concat()).unwrap()
     }
 
     async fn preview_of(&self, id: &str) -> String {
         let job = self.ended(id).await;
-        self.preview(&job).await.unwrap().unwrap_or_else(|| panic!("{job:?}"))
+        self.preview(&job, &Budget::default()).await.unwrap().unwrap_or_else(|| panic!("{job:?}"))
     }
 
     async fn failure(&self, id: &str) -> (u32, String) {

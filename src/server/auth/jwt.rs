@@ -11,10 +11,11 @@ use serde_json::{Map, Value};
 use tokio::sync::Mutex;
 
 use super::refusal;
-use crate::config::{Config, JwtSettings};
+use crate::config::{Config, JwtSettings, Secret};
 use crate::connector::Caller;
 use crate::error::{Error, Result};
 use crate::hex::hex;
+use crate::job::{Credential, Fingerprint};
 
 /// After this long the issuer's keys are read again, so that one that it has withdrawn stops working.
 const KEYS_LIFE: Duration = Duration::from_secs(600);
@@ -23,11 +24,15 @@ const SHORTEST_PAUSE: Duration = Duration::from_secs(5);
 const FETCH_TIMEOUT: Duration = Duration::from_secs(5);
 /// In seconds, for clocks that differ.
 const LEEWAY: u64 = 5;
+/// In `default_topics`. A token cannot say it.
+const ALL_TOPICS: &str = "*";
 
 type Keys = Vec<(Option<String>, DecodingKey)>;
 
 pub(super) struct Jwt {
     settings: JwtSettings,
+    /// Of the settings, which decide whether a token is accepted and what its claims mean.
+    pub fingerprint: Fingerprint,
     secret: Option<DecodingKey>,
     location: Option<Location>,
     published: ArcSwap<Keys>,
@@ -53,7 +58,16 @@ impl Jwt {
             None => Location::File(config.path(place)),
         });
         let (published, last_read) = Default::default();
-        Ok(Self { settings: settings.clone(), secret: secret.transpose()?, location, published, last_read })
+        let exposed = settings.secret.as_ref().map(Secret::expose);
+        let fingerprint = super::sha256(format!("{settings:?} {exposed:?}").as_bytes());
+        Ok(Self {
+            settings: settings.clone(),
+            fingerprint,
+            secret: secret.transpose()?,
+            location,
+            published,
+            last_read,
+        })
     }
 
     /// The keys are still read anew, but these serve if that fails.
@@ -63,7 +77,7 @@ impl Jwt {
         }
     }
 
-    pub async fn caller(&self, token: &str) -> Result<Caller> {
+    pub async fn verify(&self, token: &str) -> Result<(Caller, Credential)> {
         let header = decode_header(token).map_err(|_| refusal("it is neither a known key nor a signed token"))?;
         // The header is the sender's word, so a public key is never taken for an HMAC secret.
         let keys = match header.alg.family() {
@@ -78,7 +92,8 @@ impl Jwt {
         let mut tries = keys.iter().map(|key| decode::<Map<String, Value>>(token, key, &validation));
         let signed = tries.find(|tried| !tried.as_ref().is_err_and(|it| *it.kind() == ErrorKind::InvalidSignature));
         let token_data = signed.ok_or_else(|| refusal("the token is not signed by a known key"))?.map_err(why_not)?;
-        Ok(self.caller_of(token_data.claims, token))
+        let expires = token_data.claims.get("exp").and_then(Value::as_f64).map(|seconds| seconds as i64);
+        Ok((self.caller_of(token_data.claims, token), Credential { fingerprint: self.fingerprint, expires }))
     }
 
     fn caller_of(&self, claims: Map<String, Value>, token: &str) -> Caller {
@@ -96,9 +111,14 @@ impl Jwt {
             .get("sub")
             .and_then(|subject| texts(subject).pop())
             .unwrap_or_else(|| hex(&super::sha256(token.as_bytes())[..16]));
+        let topics = match claims.get(self.settings.topics_claim.as_deref().unwrap_or("topics")) {
+            Some(claim) => Some(texts(claim)),
+            None if self.settings.default_topics.iter().any(|topic| topic == ALL_TOPICS) => None,
+            None => Some(self.settings.default_topics.clone()),
+        };
         Caller {
             name: format!("jwt:{subject}").into(),
-            topics: claims.get(self.settings.topics_claim.as_deref().unwrap_or("topics")).map(texts),
+            topics,
             permissions: permissions.filter_map(|word| serde_json::from_value(word.into()).ok()).collect(),
             attributes: claims.iter().map(|(name, value)| (name.clone(), texts(value))).collect(),
         }

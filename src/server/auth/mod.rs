@@ -13,13 +13,15 @@ use axum::http::HeaderMap;
 use axum::http::header::AUTHORIZATION;
 
 use super::origin::Origins;
-use crate::config::{Config, KeySettings};
+use crate::config::{Config, KeySettings, Permission};
 use crate::connector::Caller;
 use crate::error::{Code, Error, Result};
+use crate::job::{Credential, Fingerprint};
 pub(super) use caller::{CallerJson, routes};
 use jwt::Jwt;
 use rate::Rate;
 
+/// The credentials that a server accepts.
 pub(super) struct Auth {
     pub origins: Origins,
     /// Set where there is no `auth`.
@@ -29,10 +31,12 @@ pub(super) struct Auth {
     jwt: Option<Jwt>,
 }
 
+/// A caller, and the credential that they showed.
 pub(super) struct Identity {
     pub caller: Arc<Caller>,
     /// A digest of all that decides the caller's answers.
     pub rights: [u8; 32],
+    pub credential: Credential,
     rate: Option<Rate>,
 }
 
@@ -44,12 +48,12 @@ impl Auth {
                 let cure = "add `auth` to the config, or `public: true` if that is meant";
                 return Err(Error::config(format!("anyone who reaches {address} could read every topic: {cure}")));
             }
-            return Ok(Self {
-                origins,
-                anyone: Some(Identity::new(Caller::anonymous(), None)),
-                keys: Vec::new(),
-                jwt: None,
-            });
+            let permissions = match config.settings.public {
+                true => config.settings.public_allow.clone(),
+                false => vec![Permission::Sql, Permission::Admin],
+            };
+            let anyone = Identity::of_config(Caller::anonymous(permissions), &[], None);
+            return Ok(Self { origins, anyone: Some(anyone), keys: Vec::new(), jwt: None });
         };
         let fault = |path: &[&str], why: String| Error::from(vec![config.document.fault(path, why)]);
         let mut keys: Vec<([u8; 32], _)> = Vec::new();
@@ -66,7 +70,7 @@ impl Auth {
                 attributes: key.attributes.clone().into_iter().collect(),
                 permissions: key.allow.clone(),
             };
-            keys.push((digest, Identity::new(caller, rate.transpose()?)));
+            keys.push((digest, Identity::of_config(caller, &digest, rate.transpose()?)));
         }
         let jwt = settings.jwt.as_ref().map(|jwt| Jwt::new(jwt, config).map_err(|why| fault(&["auth", "jwt"], why)));
         Ok(Self { origins, anyone: None, keys, jwt: jwt.transpose()? })
@@ -77,6 +81,14 @@ impl Auth {
         if let Some((jwt, old)) = self.jwt.as_ref().zip(old.jwt.as_ref()) {
             jwt.inherit_keys(old);
         }
+    }
+
+    /// Those of all the credentials that are accepted.
+    pub fn fingerprints(&self) -> Vec<Fingerprint> {
+        let identities = self.anyone.iter().chain(self.keys.iter().map(|(_, identity)| identity));
+        let mut fingerprints: Vec<_> = identities.map(|identity| identity.credential.fingerprint).collect();
+        fingerprints.extend(self.jwt.as_ref().map(|jwt| jwt.fingerprint));
+        fingerprints
     }
 
     pub async fn identify(&self, headers: &HeaderMap) -> Result<Arc<Identity>> {
@@ -92,7 +104,8 @@ impl Auth {
         match (matching.fold(None, |_, (_, identity)| Some(identity)), &self.jwt) {
             (Some(identity), _) => Ok(identity.clone()),
             (None, Some(jwt)) if token.split('.').count() == 3 => {
-                Ok(Identity::new(Box::pin(jwt.caller(token)).await?, None))
+                let (caller, credential) = Box::pin(jwt.verify(token)).await?;
+                Ok(Identity::new(caller, credential, None))
             }
             (None, _) => Err(refusal("the key is not known")),
         }
@@ -100,9 +113,15 @@ impl Auth {
 }
 
 impl Identity {
-    fn new(caller: Caller, rate: Option<Rate>) -> Arc<Self> {
+    /// A caller whom the config describes in full.
+    fn of_config(caller: Caller, key_digest: &[u8], rate: Option<Rate>) -> Arc<Self> {
+        let fingerprint = sha256(format!("{key_digest:?} {caller:?}").as_bytes());
+        Self::new(caller, Credential { fingerprint, expires: None }, rate)
+    }
+
+    fn new(caller: Caller, credential: Credential, rate: Option<Rate>) -> Arc<Self> {
         let rights = sha256(format!("{:?}", (&caller.topics, &caller.attributes, &caller.permissions)).as_bytes());
-        Arc::new(Self { caller: Arc::new(caller), rights, rate })
+        Arc::new(Self { caller: Arc::new(caller), rights, credential, rate })
     }
 
     /// Counts a request against the key's rate.

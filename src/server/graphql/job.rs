@@ -45,14 +45,15 @@ impl QueryJob {
     /// A link to the CSV that needs no header. It expires, and is made anew each time that it is asked for.
     async fn result_url(&self, context: &Context<'_>) -> Result<Option<String>> {
         let operation: &Operation = context.data()?;
-        operation.call.app.jobs.link(&self.0, &operation.base_url).await.map_err(|error| operation.refusal(error))
+        Ok(operation.call.app.jobs.link(&self.0, &operation.base_url, operation.call.identity.credential))
     }
 
     /// The first ten lines of the CSV.
     #[graphql(complexity = 20)]
     async fn result_preview(&self, context: &Context<'_>) -> Result<Option<String>> {
         let operation: &Operation = context.data()?;
-        operation.call.app.jobs.preview(&self.0).await.map_err(|error| operation.refusal(error))
+        let preview = operation.call.app.jobs.preview(&self.0, &operation.call.context.budget).await;
+        preview.map_err(|error| operation.refusal(error))
     }
 
     /// How many rows the result has so far.
@@ -62,10 +63,7 @@ impl QueryJob {
 
     /// Why the result is not all that was asked for.
     async fn warnings(&self) -> Vec<JobWarning<'_>> {
-        let warnings = self.0.warnings.iter();
-        warnings
-            .filter_map(|it| Some(JobWarning { code: it["code"].as_str()?, message: it["message"].as_str()? }))
-            .collect()
+        self.0.warnings.iter().map(|it| JobWarning { code: it.code.as_str(), message: &it.message }).collect()
     }
 
     async fn progress(&self) -> JobProgress {

@@ -10,16 +10,16 @@ use regex::Regex;
 use crate::error::{Error, Result};
 
 /// Both leave room for the introspection that tools send.
-pub(super) const DEEPEST: usize = 32;
-pub(super) const MOST_FIELDS: usize = 1_000;
+pub(super) const MAX_DEPTH: usize = 32;
+pub(super) const MAX_FIELDS: usize = 1_000;
 
 /// What cannot be parsed is left to the schema, which says where.
 pub(super) fn check(request: &mut Request) -> Result<()> {
-    if depth(&request.query)? > DEEPEST {
-        return Err(Error::invalid(format!("an operation may nest {DEEPEST} deep")));
+    if depth(&request.query)? > MAX_DEPTH {
+        return Err(Error::invalid(format!("an operation may nest {MAX_DEPTH} deep")));
     }
     if request.parsed_query().is_ok_and(is_too_large) {
-        return Err(Error::invalid(format!("an operation may have {MOST_FIELDS} fields, with its fragments expanded")));
+        return Err(Error::invalid(format!("an operation may have {MAX_FIELDS} fields, with its fragments expanded")));
     }
     Ok(())
 }
@@ -52,7 +52,7 @@ fn is_too_large(document: &ExecutableDocument) -> bool {
     let (mut unseen, mut fields): (Vec<&SelectionSet>, _) = (operations.chain(fragments).collect(), 0);
     while let Some(set) = unseen.pop() {
         fields += set.items.len();
-        if fields > MOST_FIELDS {
+        if fields > MAX_FIELDS {
             return true;
         }
         unseen.extend(set.items.iter().filter_map(|item| match &item.node {
@@ -73,13 +73,13 @@ mod tests {
     #[test]
     fn no_string_or_comment_hides_from_the_guard_what_the_parser_nests() {
         let pieces = ["\"", "\"\"", "\"\"\"", "\" \"", "\\", "\\\"\"\"", "\\u0022", "#", "\n", "\r", " ", "a"];
-        let (mut random, deep) = (fastrand::Rng::with_seed(1), "[".repeat(DEEPEST) + &"]".repeat(DEEPEST));
+        let (mut random, deep) = (fastrand::Rng::with_seed(1), "[".repeat(MAX_DEPTH) + &"]".repeat(MAX_DEPTH));
         let mut noise = || (0..random.usize(0..4)).filter_map(|_| random.choice(pieces)).collect::<String>();
         let (mut nested, mut quoted) = (0, 0);
         for _ in 0..3_000 {
             let query = format!("{{a(x:[{}{deep}{}])}}", noise(), noise());
             let Ok(parsed) = async_graphql::parser::parse_query(&query) else { continue };
-            let is_deep = format!("{parsed:?}").matches("List(").count() > DEEPEST;
+            let is_deep = format!("{parsed:?}").matches("List(").count() > MAX_DEPTH;
             let passes = check(&mut Request::new(&query)).is_ok();
             assert!(!(is_deep && passes), "{query}");
             (nested, quoted) = (nested + usize::from(is_deep), quoted + usize::from(passes));

@@ -9,23 +9,28 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
 
 use async_graphql::{BatchRequest, BatchResponse, ErrorExtensions, Pos, Request, Response, Schema};
+use axum::Router;
 use axum::body::Body;
 use axum::http::HeaderMap;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::IntoResponse;
 use axum::routing::post;
-use axum::{Json, Router};
+use futures_util::future::join_all;
 
 use super::jobs::base_url;
 use super::{Call, Routes};
-use crate::dsl::{long_numbers_quoted, parse_json};
+use crate::budget::Budget;
+use crate::dsl::{Syntax, long_numbers_quoted, parse_json};
 use crate::error::{Error, Result};
+use crate::format::InFlight;
 use schema::{Mutation, Query, Subscription};
 
-const LARGEST_BATCH: usize = 20;
+const MAX_BATCH: usize = 20;
 
 static SCHEMA: LazyLock<Schema<Query, Mutation, Subscription>> = LazyLock::new(|| {
     Schema::build(Query, Mutation, Subscription)
-        .limit_depth(limits::DEEPEST)
-        .limit_complexity(limits::MOST_FIELDS)
+        .limit_depth(limits::MAX_DEPTH)
+        .limit_complexity(limits::MAX_FIELDS)
         .finish()
 });
 
@@ -71,29 +76,46 @@ fn refused(error: Error) -> Response {
     Response::from_errors(vec![with_code(&error.redacted()).into_server_error(Pos { line: 1, column: 1 })])
 }
 
-async fn answer(call: Call, headers: HeaderMap, body: Body) -> Result<Json<BatchResponse>> {
-    let json = parse_json(&call.read(body).await?, call.app.connector.catalog().syntax())?;
+async fn answer(call: Call, headers: HeaderMap, body: Body) -> Result<impl IntoResponse> {
+    let batch = read_batch(&call.read(body).await?, call.app.connector.catalog().syntax())?;
+    let budget = call.context.budget.clone();
+    let response = budget.within_timeout(execute(batch, Operation::new(call, &headers))).await?;
+    // Its size is not known before it is written.
+    let body = budget.compute(usize::MAX, move |budget| InFlight::json(&response, budget)).await?;
+    Ok(([(CONTENT_TYPE, "application/json")], body))
+}
+
+fn read_batch(body: &[u8], syntax: Syntax) -> Result<BatchRequest> {
+    let json = parse_json(body, syntax)?;
     let operations = json.as_array().map_or(std::slice::from_ref(&json), Vec::as_slice);
+    if operations.len() > MAX_BATCH {
+        return Err(Error::invalid(format!("a batch may have {MAX_BATCH} operations")));
+    }
     // Serde would take a list for an object, and a missing query for an empty one.
     let has_queries = operations.iter().all(|operation| operation["query"].is_string());
-    let batch: Option<BatchRequest> = serde_json::from_value(json).ok().filter(|_| has_queries);
-    let unread = || Error::invalid(r#"a GraphQL request is like {"query": "…", "variables": {}}"#);
-    let operation = Operation::new(call, &headers);
-    let execute = async |request| match prepare(request, operation.clone()) {
+    let batch = serde_json::from_value(json).ok().filter(|_| has_queries);
+    batch.ok_or_else(|| Error::invalid(r#"a GraphQL request is like {"query": "…", "variables": {}}"#))
+}
+
+async fn execute(batch: BatchRequest, operation: Operation) -> Result<BatchResponse> {
+    let execute_one = async |request| match prepare(request, operation.clone()).await {
         Ok(request) => SCHEMA.execute(request).await,
         Err(error) => refused(error),
     };
-    Ok(Json(match batch.ok_or_else(unread)? {
-        BatchRequest::Single(request) => execute(request).await.into(),
-        BatchRequest::Batch(requests) if requests.len() > LARGEST_BATCH => {
-            return Err(Error::invalid(format!("a batch may have {LARGEST_BATCH} operations")));
-        }
-        BatchRequest::Batch(requests) => futures_util::future::join_all(requests.into_iter().map(execute)).await.into(),
-    }))
+    Ok(match batch {
+        BatchRequest::Single(request) => execute_one(request).await.into(),
+        BatchRequest::Batch(requests) => join_all(requests.into_iter().map(execute_one)).await.into(),
+    })
 }
 
-fn prepare(mut request: Request, operation: Operation) -> Result<Request> {
-    request.query = long_numbers_quoted(&request.query).unwrap_or(request.query);
-    limits::check(&mut request)?;
+/// Parses an operation, and checks it against the limits.
+async fn prepare(mut request: Request, operation: Operation) -> Result<Request> {
+    let size = request.query.len();
+    let check = move |_: &Budget| {
+        request.query = long_numbers_quoted(&request.query).unwrap_or(request.query);
+        limits::check(&mut request)?;
+        Ok(request)
+    };
+    let request = operation.call.context.budget.compute(size, check).await?;
     Ok(request.data(operation))
 }

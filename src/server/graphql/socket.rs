@@ -16,11 +16,12 @@ use serde_json::Value;
 use tokio::sync::Semaphore;
 
 use super::{Operation, SCHEMA, prepare, refused, with_code};
+use crate::connector::Caller;
 use crate::error::{Code, Error, Result};
 use crate::server::front::Trace;
 use crate::server::{App, Call};
 
-const MOST_OPERATIONS: usize = 100;
+const MAX_OPERATIONS: usize = 100;
 /// The protocol's code for a caller who is refused. `graphql-ws` then connects again, with a fresh token if it has one.
 const FORBIDDEN: u16 = 4403;
 
@@ -54,7 +55,7 @@ pub(super) async fn open(
     if Arc::strong_count(&counted) - 1 > limits.connections {
         return Err(Error::new(Code::Overloaded, "too many WebSockets are open (limits.connections)"));
     }
-    let socket = Socket { app, headers: Arc::default(), operations: Arc::new(Semaphore::new(MOST_OPERATIONS)) };
+    let socket = Socket { app, headers: Arc::default(), operations: Arc::new(Semaphore::new(MAX_OPERATIONS)) };
     let upgrade = upgrade.read_buffer_size(4096).max_message_size(limits.body.0).max_frame_size(limits.body.0);
     Ok(upgrade.on_upgrade(async move |stream| {
         socket.converse(stream, protocol, headers).await;
@@ -81,7 +82,7 @@ impl Socket {
                 authorization(&parameters).and_then(|text| text.parse().ok()).map(|value| (AUTHORIZATION, value)),
             );
             socket.headers.get_or_init(|| headers);
-            socket.check_caller().await.map(|()| Data::default()).map_err(|error| with_code(&error.redacted()))
+            socket.check_caller().await.map(|_| Data::default()).map_err(|error| with_code(&error.redacted()))
         };
         async_graphql::http::WebSocket::new(self.clone(), messages.boxed(), protocol)
             .on_connection_init(initialize)
@@ -107,7 +108,7 @@ impl Socket {
                     None => return,
                 },
                 _ = pings.tick() => match self.check_caller().await {
-                    Ok(()) => Message::Ping(Default::default()),
+                    Ok(_) => Message::Ping(Default::default()),
                     Err(error) => close(FORBIDDEN, &error.redacted().to_string()),
                 },
                 () = self.app.stopping.cancelled() => close(close_code::AWAY, "the server is stopping"),
@@ -123,18 +124,23 @@ impl Socket {
         self.headers.get().ok_or_else(|| Error::new(Code::Unauthenticated, "connection_init must come first"))
     }
 
-    async fn check_caller(&self) -> Result<()> {
-        self.app.auth.load_full().identify(self.headers()?).await.map(drop)
+    async fn check_caller(&self) -> Result<Arc<Caller>> {
+        let identity = self.app.auth.load_full().identify(self.headers()?).await?;
+        Ok(identity.caller.clone())
     }
 
     fn answers(self, request: Request, trace: Arc<Trace>) -> impl futures_util::Stream<Item = Result<Response>> {
         async_stream::try_stream! {
-            let busy = |_| Error::new(Code::Overloaded, format!("a socket may have {MOST_OPERATIONS} operations at once"));
+            let busy = |_| Error::new(Code::Overloaded, format!("a socket may have {MAX_OPERATIONS} operations at once"));
             let _place = self.operations.try_acquire().map_err(busy)?;
             let call = Call::new(self.app.clone(), self.headers()?, trace).await?;
-            let mut answers = SCHEMA.execute_stream(prepare(request, Operation::new(call, self.headers()?))?);
+            let caller = call.context.caller.clone();
+            let request = prepare(request, Operation::new(call, self.headers()?)).await?;
+            let mut answers = SCHEMA.execute_stream(request);
             while let Some(answer) = answers.next().await {
-                self.check_caller().await?;
+                if self.check_caller().await? != caller {
+                    Err(Error::new(Code::Forbidden, "your rights have changed since the operation began; send it again"))?;
+                }
                 yield answer;
             }
         }

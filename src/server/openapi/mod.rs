@@ -5,21 +5,18 @@ mod operation;
 mod paths;
 mod prometheus;
 
+use std::cell::RefCell;
 use std::sync::LazyLock;
 
 use axum::extract::Path;
 use axum::routing::get;
 use axum::{Json, Router};
-use schemars::Schema;
 use schemars::generate::SchemaSettings;
+use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde_json::{Map, Value, json};
 
 use super::Routes;
-use super::auth::CallerJson;
-use crate::dsl::{JobRequest, PurgeRequest, Request};
-use crate::error::{Error, Result, unknown};
-use crate::format::Heading;
-use crate::job::Job;
+use crate::error::{Error, Problem, Result, unknown};
 use crate::schema::Subject;
 
 static DOCUMENT: LazyLock<Value> = LazyLock::new(document);
@@ -39,24 +36,32 @@ async fn schema(Path(file): Path<String>) -> Result<Json<Schema>> {
     Ok(Json(Subject::ALL[place].schema()))
 }
 
-fn document() -> Value {
-    let settings = SchemaSettings::draft2020_12().for_serialize();
-    let mut generator = settings.with(|it| it.definitions_path = "/components/schemas".into()).into_generator();
-    generator.subschema_for::<Request>();
-    generator.subschema_for::<JobRequest>();
-    generator.subschema_for::<PurgeRequest>();
-    generator.subschema_for::<Heading>();
-    generator.subschema_for::<Job>();
-    generator.subschema_for::<CallerJson>();
-    let mut schemas = generator.take_definitions(true);
-    schemas.insert("JobWithLink".to_owned(), answers::with_link(schemas["Job"].clone()));
-    schemas.extend(answers::schemas().into_iter().map(|(name, schema)| (name.to_owned(), schema)));
+/// Derives the schemas of types, and keeps those that have a name for the document's components.
+struct Schemas(RefCell<SchemaGenerator>);
 
+impl Schemas {
+    fn new() -> Self {
+        let mut settings = SchemaSettings::draft2020_12().for_serialize();
+        settings.definitions_path = "/components/schemas".into();
+        Self(RefCell::new(settings.into_generator()))
+    }
+
+    fn of<T: JsonSchema>(&self) -> Value {
+        self.0.borrow_mut().subschema_for::<T>().into()
+    }
+}
+
+fn document() -> Value {
+    let schemas = Schemas::new();
+    // Every operation refers to it.
+    schemas.of::<Problem<'_>>();
     let mut paths = Map::new();
-    for operation in paths::operations() {
+    for operation in paths::operations(&schemas) {
         let (path, method) = (operation.path.clone(), operation.method);
         paths.entry(path).or_insert_with(|| json!({}))[method] = operation.into_json();
     }
+    let mut schemas = schemas.0.into_inner().take_definitions(true);
+    schemas.insert("Plan".to_owned(), answers::plan());
     let bearer = "A key or a JSON Web Token. It is needed where the config has `auth`.";
     json!({
         "openapi": "3.1.0",

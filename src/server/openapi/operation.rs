@@ -138,3 +138,11 @@ pub(super) fn text(example: &str) -> Value {
 pub(super) fn json_text(schema: &str) -> Value {
     json!({ "contentSchema": named(schema) })
 }
+
+pub(super) fn kind(name: &str) -> Value {
+    json!({ "type": name })
+}
+
+pub(super) fn list(item: Value) -> Value {
+    json!({ "type": "array", "items": item })
+}

@@ -1,16 +1,47 @@
 //! Every route. The examples run on the demo.
 
-use serde_json::{Value, json};
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::{Map, Value, json};
 
-use super::answers::{kind, list, object, or_null, time};
-use super::operation::{Operation, json_text, optional, required, text};
-use super::{named, prometheus, schema_files};
-use crate::format::Format;
-use crate::server::jobs::{DEFAULT_PAGE, LARGEST_PAGE};
+use super::operation::{Operation, json_text, kind, list, optional, required, text};
+use super::{Schemas, named, prometheus, schema_files};
+use crate::dsl::{JobRequest, PurgeRequest, Request};
+use crate::format::{AnalysisQlOutcome, AnswerJson, Format};
+use crate::server::admin::{Health, Purged, Reloaded};
+use crate::server::auth::CallerJson;
+use crate::server::jobs::{DEFAULT_PAGE, JobPage, JobWithLink, MAX_PAGE};
 
-pub(super) fn operations() -> impl Iterator<Item = Operation> {
-    let groups =
-        [("Queries", queries()), ("Jobs", jobs()), ("Prometheus", prometheus::operations()), ("Server", server())];
+/// A value for each column's name.
+#[derive(JsonSchema)]
+#[schemars(extend("additionalProperties" = { "type": ["string", "number", "boolean", "array", "null"] }))]
+struct Row {}
+
+// GraphQL's library has these two with no schema.
+
+/// An operation.
+#[derive(Serialize, JsonSchema)]
+struct GraphQlRequest {
+    query: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    variables: Option<Map<String, Value>>,
+}
+
+/// The outcome of an operation.
+#[derive(Serialize, JsonSchema)]
+struct GraphQlResponse {
+    data: Value,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    errors: Vec<Map<String, Value>>,
+}
+
+pub(super) fn operations(schemas: &Schemas) -> impl Iterator<Item = Operation> {
+    let groups = [
+        ("Queries", queries(schemas)),
+        ("Jobs", jobs(schemas)),
+        ("Prometheus", prometheus::operations(schemas)),
+        ("Server", server(schemas)),
+    ];
     groups.into_iter().flat_map(|(tag, operations)| operations.into_iter().map(move |operation| operation.tag(tag)))
 }
 
@@ -25,11 +56,11 @@ fn example() -> Value {
     })
 }
 
-fn queries() -> Vec<Operation> {
+fn queries(schemas: &Schemas) -> Vec<Operation> {
     let in_url = |it: Operation| it.takes("query", required("q", "The request", json_text("Request")));
-    let in_body = |it: Operation| it.body(named("Request"), example());
+    let in_body = |it: Operation| it.body(schemas.of::<Request>(), example());
     let query = |route, id| {
-        with_rows(Operation::new(route, id, "Answer a request"))
+        with_rows(schemas, Operation::new(route, id, "Answer a request"))
             .takes("header", optional("Cache-Control", "`no-cache` reads from the engines", text("no-cache")))
             .takes("header", optional("If-None-Match", "The ETag of an earlier answer", kind("string")))
             .with_header("200", "X-Partial-Buckets", "How many buckets were read only in part")
@@ -40,12 +71,6 @@ fn queries() -> Vec<Operation> {
     let explain = |route, id| {
         Operation::new(route, id, "Show how a request would be answered").gives_json("200", "The plan", named("Plan"))
     };
-    let outcome = object([
-        ("sessionId", kind("string")),
-        ("code", kind("integer")),
-        ("msg", or_null(kind("string"))),
-        ("rows", or_null(list(kind("object")))),
-    ]);
     vec![
         in_body(query("POST /v1/query", "query")),
         in_url(query("GET /v1/query", "queryByUrl")),
@@ -53,39 +78,39 @@ fn queries() -> Vec<Operation> {
         in_url(explain("GET /v1/explain", "explainByUrl")),
         Operation::new("POST /analysisql", "analysisQl", "Answer a request as AnalysisQl's clients expect")
             .takes("query", optional("rows", "`typed` gives each row as a list of typed columns", text("typed")))
-            .body(named("Request"), example())
-            .gives_json("200", "The outcome, whose status is in `code`", outcome),
+            .body(schemas.of::<Request>(), example())
+            .gives_json("200", "The outcome, whose status is in `code`", schemas.of::<AnalysisQlOutcome<'_>>()),
     ]
 }
 
-fn jobs() -> Vec<Operation> {
+fn jobs(schemas: &Schemas) -> Vec<Operation> {
     let of_one = |route, id, summary| {
         Operation::new(route, id, summary).takes("path", required("id", "A jobId", kind("string")))
     };
-    let with_job = |operation: Operation, status| operation.gives_json(status, "The job", named("JobWithLink"));
-    let page = object([("jobs", list(named("Job"))), ("nextCursor", or_null(kind("string")))]);
-    let size = json!({ "type": "integer", "minimum": 1, "maximum": LARGEST_PAGE, "default": DEFAULT_PAGE });
-    let operation = object([("query", kind("string")), ("variables?", or_null(kind("object")))]);
-    let outcome = || object([("data", json!({})), ("errors?", list(kind("object")))]);
+    let with_job = |operation: Operation, status| operation.gives_json(status, "The job", schemas.of::<JobWithLink>());
     let one_or_many = |one: Value| json!({ "anyOf": [one, list(one.clone())] });
+    let strict = || optional("strict", "It takes the place of the request's", kind("boolean"));
+    let size = json!({ "type": "integer", "minimum": 1, "maximum": MAX_PAGE, "default": DEFAULT_PAGE });
     vec![
         with_job(Operation::new("POST /v1/jobs", "submitJob", "Check a request, and queue it"), "202")
             .takes("header", optional("Idempotency-Key", "The same key gets the same job", kind("string")))
-            .body(named("JobRequest"), example())
+            .body(schemas.of::<JobRequest>(), example())
             .with_header("202", "Location", "The job's path"),
         Operation::new("GET /v1/jobs", "listJobs", "List the caller's jobs, the newest first")
             .form(&[optional("limit", "The most to list", size), optional("cursor", "A nextCursor", kind("string"))])
-            .gives_json("200", "One page", page),
+            .gives_json("200", "One page", schemas.of::<JobPage>()),
         with_job(of_one("GET /v1/jobs/{id}", "getJob", "Show a job and its progress"), "200"),
         with_job(of_one("DELETE /v1/jobs/{id}", "cancelJob", "Cancel a job"), "200"),
-        with_rows(of_one("GET /v1/jobs/{id}/result", "getJobResult", "Stream a job's result")),
+        with_rows(schemas, of_one("GET /v1/jobs/{id}/result", "getJobResult", "Stream a job's result"))
+            .takes("query", strict()),
         of_one("GET /v1/jobs/{id}/download", "downloadJobResult", "Follow a resultUrl")
             .form(&["expires", "signature"].map(|name| required(name, "From the resultUrl", kind("string"))))
+            .takes("query", strict())
             .without_a_key()
             .gives("200", "The rows", [("text/csv", json!({}))]),
         Operation::new("POST /graphql", "graphql", "Jobs, by GraphQL. Introspection gives its schema.")
-            .body(one_or_many(operation), json!({ "query": "{ __typename }" }))
-            .gives_json("200", "The outcome of each operation", one_or_many(outcome())),
+            .body(one_or_many(schemas.of::<GraphQlRequest>()), json!({ "query": "{ __typename }" }))
+            .gives_json("200", "The outcome of each operation", one_or_many(schemas.of::<GraphQlResponse>())),
         Operation::new("GET /graphql", "graphqlSocket", "GraphQL and its subscriptions, over a WebSocket").gives(
             "101",
             "The socket is open",
@@ -94,12 +119,12 @@ fn jobs() -> Vec<Operation> {
     ]
 }
 
-fn with_rows(operation: Operation) -> Operation {
+fn with_rows(schemas: &Schemas, operation: Operation) -> Operation {
     let formats = Format::ALL;
     let names = json!({ "type": "string", "examples": formats.iter().map(|it| it.extension()).collect::<Value>() });
     let body = |&format: &Format| {
         let media_type = format.content_type().split(';').next().unwrap_or_default();
-        (media_type, if format == Format::Json { named("Answer") } else { json!({}) })
+        (media_type, if format == Format::Json { schemas.of::<AnswerJson<Row>>() } else { json!({}) })
     };
     operation
         .takes("query", optional("format", "It comes before Accept. The default is json.", names))
@@ -107,32 +132,37 @@ fn with_rows(operation: Operation) -> Operation {
         .with_header("200", "X-Warnings", "The codes of the warnings, if there are any")
 }
 
-fn server() -> Vec<Operation> {
+fn server(schemas: &Schemas) -> Vec<Operation> {
     let open = |route, id, summary| Operation::new(route, id, summary).without_a_key();
-    let status = || object([("status", kind("string"))]);
-    let purged = object([("topic", or_null(kind("string"))), ("start", or_null(time())), ("end", or_null(time()))]);
     vec![
         Operation::new("GET /v1/caller", "getCaller", "Show whose key this is, and what it may do").gives_json(
             "200",
             "The caller",
-            named("Caller"),
+            schemas.of::<CallerJson>(),
         ),
         Operation::new("POST /v1/reload", "reload", "Read the config and the views again (admin)").gives_json(
             "200",
             "How many topics are served",
-            object([("topics", kind("integer"))]),
+            schemas.of::<Reloaded>(),
         ),
         Operation::new("POST /v1/cache/purge", "purge", "Drop a topic or a span, or all, from the cache (admin)")
-            .body(named("PurgeRequest"), json!({ "topic": "cdn", "interval": { "start": "now-1d", "end": "now" } }))
+            .body(
+                schemas.of::<PurgeRequest>(),
+                json!({ "topic": "cdn", "interval": { "start": "now-1d", "end": "now" } }),
+            )
             .with_optional_body()
-            .gives_json("200", "What was dropped. Null is all.", purged),
+            .gives_json("200", "What was dropped", schemas.of::<Purged>()),
         Operation::new("GET /metrics", "metrics", "The server's own metrics (admin)").gives(
             "200",
             "OpenMetrics",
             [("application/openmetrics-text", json!({}))],
         ),
-        open("GET /healthz", "health", "Whether the process runs").gives_json("200", "It does", status()),
-        open("GET /readyz", "readiness", "Whether it takes requests").gives_json("200", "It does", status()),
+        open("GET /healthz", "health", "Whether the process runs").gives_json("200", "It does", schemas.of::<Health>()),
+        open("GET /readyz", "readiness", "Whether it takes requests").gives_json(
+            "200",
+            "It does",
+            schemas.of::<Health>(),
+        ),
         open("GET /", "playground", "The playground").gives("200", "Its page", [("text/html", json!({}))]),
         open("GET /playground/{path}", "playgroundFile", "A file of the playground")
             .takes("path", required("path", "It may hold slashes", text("index.html")))

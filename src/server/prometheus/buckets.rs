@@ -2,14 +2,13 @@
 //!
 //! A sample looks back from its time, so the sample at a time is the whole bucket that *ends* then.
 
-use serde_json::{Value as Json, json};
-
 use super::parameters::{Parameters, length};
 use super::selector::Selector;
 use super::topic::Topic;
+use crate::dsl::Interval;
 use crate::error::{Error, Result};
 use crate::format::{Meta, WarningCode};
-use crate::time::{DAY, EARLIEST, Granularity, Grid, LATEST, Span, Unit, Zone};
+use crate::time::{DAY, EARLIEST, Granularity, Grid, LATEST, Moment, Span, Step, Unit};
 
 /// An instant query looks back over no less, or a table of single events would give one second's worth.
 const SHORTEST_INSTANT: i64 = 60;
@@ -17,7 +16,7 @@ const SHORTEST_INSTANT: i64 = 60;
 const LOOKBACK: i64 = 300;
 
 /// Whole buckets that follow each other.
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Buckets {
     pub grid: Grid,
     pub span: Span,
@@ -61,9 +60,13 @@ impl Buckets {
 }
 
 /// `span` as a request's `interval`.
-pub(super) fn interval(span: Span) -> Json {
-    let utc = Zone::default();
-    json!({ "start": utc.format(span.start), "until": utc.format(span.end), "snap": true })
+pub(super) fn interval(span: Span) -> Interval {
+    Interval::new(Moment::Instant(span.start), Moment::Instant(span.end), true)
+}
+
+/// The newest time that the tables hold, of some length.
+pub(super) fn newest_interval(count: i64, unit: Unit, snap: bool) -> Interval {
+    Interval::new(Moment::Latest(vec![Step::Add(-count, unit)]), Moment::Latest(Vec::new()), snap)
 }
 
 impl Topic<'_> {
@@ -105,9 +108,9 @@ impl Topic<'_> {
     }
 
     pub fn admit_steps(&self, count: i64) -> Result<()> {
-        let most = self.catalog.limits().buckets;
-        if count as usize > most {
-            return Err(Error::limit(&format!("the range has {count} steps"), most, "buckets"));
+        let limit = self.budget().limits().buckets;
+        if count as usize > limit {
+            return Err(Error::limit(&format!("the range has {count} steps"), limit, "buckets"));
         }
         Ok(())
     }
@@ -136,11 +139,9 @@ impl Topic<'_> {
     async fn newest(&self, selectors: &[Selector], grid: Grid, instant: Instant) -> Result<(Buckets, bool)> {
         let (length, mut end, mut is_late) = (grid.granularity, grid.floor(instant.time), false);
         for selector in selectors {
-            let latest = json!({ "start": "latest-1s", "until": "latest", "snap": true });
+            let latest = newest_interval(1, Unit::Second, true);
             // With no `latest` the bucket is absent. Any other fault comes again below.
-            let Ok(Meta { span: Some(latest), tables, .. }) =
-                self.foresee(&selector.request(&self.view, latest, Some(length))).await
-            else {
+            let Ok(Meta { span: Some(latest), tables, .. }) = self.plan(selector, latest, length).await else {
                 continue;
             };
             let used = || self.view.tables.iter().filter(|table| tables.iter().any(|used| used.table == table.name));
@@ -161,7 +162,7 @@ impl Topic<'_> {
 
     /// The seconds of `span` that no table can serve in these buckets.
     async fn left_out(&self, selector: &Selector, span: Span, granularity: Granularity) -> Result<i64> {
-        let meta = self.foresee(&selector.request(&self.view, interval(span), Some(granularity))).await?;
+        let meta = self.plan(selector, interval(span), granularity).await?;
         let gaps = meta.warnings.iter().filter(|warning| warning.code == WarningCode::PartialCoverage);
         Ok(gaps.filter_map(|warning| warning.span).map(|gap| gap.intersect(span).seconds()).sum())
     }
@@ -193,7 +194,7 @@ pub(super) fn of_seconds(seconds: i64) -> Granularity {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::time::WeekStart;
+    use crate::time::{WeekStart, Zone};
 
     #[test]
     fn an_offset_keeps_to_the_local_calendar() {

@@ -3,7 +3,11 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use schemars::JsonSchema;
+
 use super::expression::{Operator, Term};
+use crate::budget::Budget;
+use crate::error::Result;
 use crate::view::MetricId;
 
 /// A time, and the value of the bucket that ends then.
@@ -12,6 +16,18 @@ pub(super) type Sample = (i64, f64);
 /// Samples in order of time, by the metric, where a series still has its name, and the values of its labels.
 pub(super) type Vector = BTreeMap<(Option<MetricId>, Vec<String>), Vec<Sample>>;
 
+/// About what a series takes beside its samples, until it has been written.
+pub(super) fn series_bytes(labels: &[String]) -> usize {
+    const FOR_A_SERIES: usize = 256;
+    const FOR_A_LABEL: usize = 96;
+    FOR_A_SERIES + labels.iter().map(|value| FOR_A_LABEL + value.len()).sum::<usize>()
+}
+
+pub(super) fn count_samples(vector: &Vector) -> usize {
+    vector.values().map(Vec::len).sum()
+}
+
+/// The value of a term.
 pub(super) enum Operand {
     Scalar(f64),
     Vector(Vector),
@@ -19,11 +35,24 @@ pub(super) enum Operand {
 
 impl Term {
     /// `selected` has the series of each selector, and gives them up.
-    pub fn evaluate(&self, selected: &mut [Vector]) -> Operand {
-        match self {
+    pub fn evaluate(&self, selected: &mut [Vector], budget: &Budget) -> Result<Operand> {
+        Ok(match self {
             Self::Number(number) => Operand::Scalar(*number),
             Self::Selector(place) => Operand::Vector(std::mem::take(&mut selected[*place])),
-            Self::Binary(left, operator, right) => operator.combine(left.evaluate(selected), right.evaluate(selected)),
+            Self::Binary(left, operator, right) => {
+                let left = left.evaluate(selected, budget)?;
+                let right = right.evaluate(selected, budget)?;
+                budget.check()?;
+                operator.combine(left, right)
+            }
+        })
+    }
+
+    /// How many terms it is made of, itself included.
+    pub fn size(&self) -> usize {
+        match self {
+            Self::Binary(left, _, right) => 1 + left.size() + right.size(),
+            _ => 1,
         }
     }
 }
@@ -67,7 +96,9 @@ impl Operator {
 }
 
 /// A value as Prometheus writes it.
-pub(super) struct Number(pub f64);
+#[derive(JsonSchema)]
+#[schemars(inline, with = "String")]
+pub(in crate::server) struct Number(pub f64);
 
 impl fmt::Display for Number {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

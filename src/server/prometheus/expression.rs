@@ -1,21 +1,17 @@
 //! PromQL to an [`Expression`]. What has no exact meaning here is refused by its name.
 
-use lrpar::{Lexeme, Lexer, NonStreamingLexer};
 use promql_parser::parser::token::{self, TokenId};
-use promql_parser::parser::{self, AggregateExpr, BinaryExpr, Expr, LabelModifier};
-use promql_parser::util::parse_str_radix;
+use promql_parser::parser::{AggregateExpr, BinaryExpr, Expr, LabelModifier};
 
 use super::selector::Selector;
-use super::{names, patterns};
-use crate::error::{Code, Error, Result, quoted};
-use crate::time::LATEST;
+use super::{names, syntax};
+use crate::error::{Code, Error, Result};
 use crate::view::{DimensionId, View};
 
-/// The parser recurses on each level of nesting.
-const MOST_TOKENS: usize = 500;
 /// Each is a request of its own.
-pub(super) const MOST_SELECTORS: usize = 20;
+pub(super) const MAX_SELECTORS: usize = 20;
 
+/// PromQL whose names the view has confirmed.
 #[derive(Debug)]
 pub(super) struct Expression {
     pub root: Term,
@@ -24,6 +20,7 @@ pub(super) struct Expression {
     pub groups: Option<Vec<DimensionId>>,
 }
 
+/// A part of an expression.
 #[derive(Debug)]
 pub(super) enum Term {
     Number(f64),
@@ -32,6 +29,7 @@ pub(super) enum Term {
     Binary(Box<Self>, Operator, Box<Self>),
 }
 
+/// What joins two terms.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Operator {
     Arithmetic(fn(f64, f64) -> f64),
@@ -46,37 +44,11 @@ pub(super) fn unsupported(what: &str) -> Error {
     Error::invalid(format!("{what} is not supported; {rest}"))
 }
 
-/// Its patterns must have passed [`patterns::check`].
-pub(super) fn parse(text: &str) -> Result<Expr> {
-    let broken = |cause: String| {
-        let cause: String = cause.chars().take(200).collect();
-        Error::invalid(format!("{} is not PromQL: {cause}", quoted(text)))
-    };
-    let lexer = parser::lexer(text).map_err(broken)?;
-    let tokens: Vec<_> = lexer.iter().flatten().take(MOST_TOKENS + 1).collect();
-    if tokens.len() > MOST_TOKENS {
-        let detail = format!("an expression may hold {MOST_TOKENS} names, values and operators");
-        return Err(Error::new(Code::LimitExceeded, detail));
-    }
-    // The parser panics on a number of seconds that no duration can hold.
-    let mut is_length = false;
-    for token in tokens.iter().filter(|token| ![token::T_ADD, token::T_SUB].contains(&token.tok_id())) {
-        if is_length && token.tok_id() == token::T_NUMBER {
-            let text = lexer.span_str(token.span());
-            if !parse_str_radix(text).is_ok_and(|seconds| (0.0..LATEST as f64).contains(&seconds)) {
-                return Err(broken(format!("{text} is not a length of time")));
-            }
-        }
-        is_length = [token::T_OFFSET, token::T_LEFT_BRACKET, token::T_COLON].contains(&token.tok_id());
-    }
-    parser::parse(text).map_err(broken)
-}
-
 impl Expression {
-    pub fn new(view: &View, text: &str) -> Result<Self> {
-        patterns::check([text])?;
-        let mut translator = Translator { view, selectors: Vec::new() };
-        let (root, groups) = translator.term(&parse(text)?)?;
+    pub fn new(view: &View, text: &str, max_values: usize) -> Result<Self> {
+        let parsed = syntax::parse_all(&[text])?;
+        let mut translator = Translator { view, max_values, selectors: Vec::new() };
+        let (root, groups) = translator.term(&parsed[0])?;
         let selectors = translator.selectors;
         let is_alone = |selector: &Selector| matches!(root, Term::Selector(_)) && !selector.is_summed;
         if selectors.iter().any(|selector| selector.metrics.len() > 1 && !is_alone(selector)) {
@@ -86,8 +58,11 @@ impl Expression {
     }
 }
 
+/// Gathers the selectors of an expression as it walks it.
 struct Translator<'a> {
     view: &'a View,
+    /// In one selector's filter.
+    max_values: usize,
     selectors: Vec<Selector>,
 }
 
@@ -99,7 +74,7 @@ impl Translator<'_> {
         match parsed {
             Expr::NumberLiteral(number) => Ok((Term::Number(number.val), None)),
             Expr::Paren(inner) => self.term(&inner.expr),
-            Expr::VectorSelector(selector) => self.add(Selector::new(self.view, selector)?),
+            Expr::VectorSelector(selector) => self.add(Selector::new(self.view, selector, self.max_values)?),
             Expr::Aggregate(aggregate) => self.sum(aggregate),
             Expr::Binary(binary) => self.binary(binary),
             Expr::Unary(negated) => {
@@ -121,7 +96,7 @@ impl Translator<'_> {
         if selector.metrics.is_empty() {
             return Err(Error::new(Code::UnknownMetric, "the selector matches no metric"));
         }
-        if self.selectors.len() == MOST_SELECTORS {
+        if self.selectors.len() == MAX_SELECTORS {
             return Err(too_many_selectors());
         }
         let typed = (Term::Selector(self.selectors.len()), Some(selector.groups.clone()));
@@ -145,7 +120,8 @@ impl Translator<'_> {
             let hint = "sum each selector, as in sum by (x) (a) / sum by (x) (b)";
             return Err(Error::invalid(format!("sum over anything but a selector is not supported; {hint}")));
         };
-        let mut selector = Selector { groups: Vec::new(), is_summed: true, ..Selector::new(self.view, parsed)? };
+        let unsummed = Selector::new(self.view, parsed, self.max_values)?;
+        let mut selector = Selector { groups: Vec::new(), is_summed: true, ..unsummed };
         match &aggregate.modifier {
             Some(LabelModifier::Exclude(_)) => return Err(unsupported("sum without")),
             Some(LabelModifier::Include(by)) => {
@@ -182,7 +158,7 @@ impl Translator<'_> {
 }
 
 pub(super) fn too_many_selectors() -> Error {
-    Error::new(Code::LimitExceeded, format!("a request may hold {MOST_SELECTORS} selectors"))
+    Error::new(Code::LimitExceeded, format!("a request may hold {MAX_SELECTORS} selectors"))
 }
 
 fn operator(token: TokenId, gives_bool: bool) -> Option<Operator> {
@@ -202,23 +178,4 @@ fn operator(token: TokenId, gives_bool: bool) -> Option<Operator> {
         token::T_LTE => comparison(f64::le),
         _ => return None,
     })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn no_text_makes_the_parser_panic() {
-        #[rustfmt::skip]
-        let pieces = [
-            "a", "sum", "by", "offset", "bool", "on", "rate", "(", ")", "{", "}", "[", "]", ":", ",", "@", "-", "+", ">",
-            "=~", "=", "\"", "\"é(\"", "'", "\\", "#", "\n", " ", " ", "1", "5m", "1e300", "Inf", "NaN", "0x", ".", "省",
-            "99999999999999999999y", "a offset ", "a[", "a[1:",
-        ];
-        let mut random = fastrand::Rng::with_seed(8);
-        let mut text = || (0..random.usize(0..7)).filter_map(|_| random.choice(pieces)).collect::<String>();
-        let parsed = (0..20_000).filter(|_| parse(&text()).is_ok()).count();
-        assert!(parsed > 100, "only {parsed} of the texts were PromQL");
-    }
 }

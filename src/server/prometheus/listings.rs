@@ -2,108 +2,131 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use bytes::Bytes;
 use indexmap::IndexSet;
 use promql_parser::parser::Expr;
 use serde::Serialize;
-use serde_json::{Value as Json, json};
 
-use super::buckets::interval;
-use super::expression::{self, MOST_SELECTORS};
+use super::buckets::{interval, newest_interval};
+use super::evaluate::series_bytes;
+use super::expression::{self, MAX_SELECTORS};
+use super::matchers::{absent, not};
 use super::names::{self, METRIC_NAME, escaped};
 use super::parameters::{Parameters, time};
-use super::reply::Reply;
-use super::selector::{Selector, absent, any_of, not};
+use super::reply::{Metadata, MetricMetadata};
+use super::selector::Selector;
+use super::syntax;
 use super::topic::Topic;
+use crate::budget::Budget;
+use crate::dsl::{Buckets, Filter, Interval, Kind, Name, QueryRequest, ValuesRequest};
 use crate::error::{Error, Result, quoted};
+use crate::format::Answer;
 use crate::frame::Value;
-use crate::time::{DAY, EARLIEST, Span};
-use crate::view::Metric;
+use crate::time::{DAY, EARLIEST, Span, Unit};
+use crate::view::{Metric, View};
+
+/// Each series' labels, in the order in which they were found.
+type SeriesSet = IndexSet<BTreeMap<String, String>>;
 
 impl Topic<'_> {
-    pub fn labels(&self, parameters: &Parameters) -> Result<Reply> {
-        let (view, selectors) = (&self.view, self.matches(parameters)?);
+    pub async fn labels(&self, parameters: &Parameters) -> Result<Bytes> {
+        let (view, selectors) = (&self.view, self.matches(parameters).await?);
         let used = view.dimension_ids().filter(|&id| selectors.iter().any(|it| it.with_label(view, id).is_some()));
-        let mut labels: BTreeSet<_> = used.map(|dimension| escaped(&view[dimension].name)).collect();
-        labels.extend(selectors.first().map(|_| METRIC_NAME.into()));
-        self.list(labels, parameters)
+        let mut labels: BTreeSet<String> = used.map(|dimension| escaped(&view[dimension].name).into()).collect();
+        if !selectors.is_empty() {
+            labels.insert(METRIC_NAME.into());
+        }
+        self.list(labels, parameters).await
     }
 
-    pub async fn label_values(&self, label: &str, parameters: &Parameters) -> Result<Reply> {
-        let (view, selectors) = (&self.view, self.matches(parameters)?);
+    pub async fn label_values(&self, label: &str, parameters: &Parameters) -> Result<Bytes> {
+        let (view, selectors) = (&self.view, self.matches(parameters).await?);
         if label == METRIC_NAME {
             let metrics = selectors.iter().flat_map(|selector| &selector.metrics);
-            return self.list(metrics.map(|&it| escaped(&view[it].name)).collect::<BTreeSet<_>>(), parameters);
+            let names: BTreeSet<String> = metrics.map(|&metric| escaped(&view[metric].name).into()).collect();
+            return self.list(names, parameters).await;
         }
         // Dashboards ask for `job` and the like unbidden, and Prometheus has an empty list for those.
-        let dimension = names::dimension(view, label).inspect_err(|error| self.warn(error.to_string())).ok();
-        let selectors: Vec<_> = selectors.iter().filter_map(|it| it.with_label(view, dimension?)).collect();
-        let Some(dimension) = dimension.filter(|_| !selectors.is_empty()) else {
-            return self.list([""; 0], parameters);
+        let Ok(dimension) = names::dimension(view, label).inspect_err(|error| self.warn(error.to_string())) else {
+            return self.list([""; 0], parameters).await;
         };
-        let filters = [any_of(selectors.iter().map(Selector::filter).collect()), not(absent(&view[dimension]))];
-        let request = json!({
-            "type": "getDimensionValues",
-            "topic": view.topic,
-            "dimension": view[dimension].name,
-            "where": { "operator": "and", "filters": filters },
-            "interval": self.interval(parameters)?,
-            "limit": self.most(parameters)? + 1,
-        });
-        self.list(self.ask(&request).await?.rows().map(|row| row[0].to_string()), parameters)
+        // A request for each selector, as no one table need have the labels of them all.
+        let mut values = IndexSet::new();
+        for (place, selector) in selectors.iter().filter_map(|it| it.with_label(view, dimension)).enumerate() {
+            let request = ValuesRequest {
+                filter: Some(Filter::And(selector.filters).and(not(absent(&view[dimension])))),
+                interval: self.interval(parameters)?,
+                limit: Some(self.max_items(parameters)? + 1),
+                ..ValuesRequest::new(&view.topic, Name::new(&view[dimension].name))
+            };
+            let answer = self.ask(Kind::DimensionValues(request.into())).await?;
+            self.budget().reserve(answer.frame.bytes() + answer.frame.len() * 2 * size_of::<String>())?;
+            let work = values.len() + answer.frame.len();
+            let add = move |_: &Budget| {
+                values.extend(answer.frame.columns[0].iter().map(|value| value.to_string()));
+                // The first request's values come sorted.
+                if place > 0 {
+                    values.sort_unstable();
+                }
+                Ok(values)
+            };
+            values = self.budget().compute(work, add).await?;
+        }
+        self.list(values, parameters).await
     }
 
     /// Each selector's own series, and those that it has with any one label more. That shows every label and value,
     /// which is what clients come for, without the product of all the dimensions.
-    pub async fn series(&self, parameters: &Parameters) -> Result<Reply> {
+    pub async fn series(&self, parameters: &Parameters) -> Result<Bytes> {
         parameters.all("match[]").next().ok_or_else(|| Error::invalid("match[] is required"))?;
-        let (view, most, mut found) = (&self.view, self.most(parameters)?, IndexSet::new());
-        let interval = self.interval(parameters)?.unwrap_or_else(|| json!({ "start": "latest-7d", "until": "latest" }));
+        let (view, max_items) = (&self.view, self.max_items(parameters)?);
+        let interval = self.interval(parameters)?.unwrap_or_else(|| newest_interval(7, Unit::Day, false));
         let mut selectors = Vec::new();
-        for own in self.matches(parameters)? {
+        for own in self.matches(parameters).await? {
             let others = view.dimension_ids().filter(|dimension| !own.groups.contains(dimension));
             let wider: Vec<_> = others.filter_map(|dimension| own.with_label(view, dimension)).collect();
-            selectors.extend([own].into_iter().chain(wider));
+            selectors.push(own);
+            selectors.extend(wider);
         }
+        let mut found = SeriesSet::new();
         for selector in selectors {
-            let mut request = selector.request(view, interval.clone(), None);
-            request["limit"] = (most + 1).into();
-            for row in self.ask(&request).await?.rows() {
-                let (values, numbers) = row.split_at(selector.groups.len());
-                let values: Vec<String> = values.iter().map(Value::to_string).collect();
-                for (&metric, _) in selector.metrics.iter().zip(numbers).filter(|(_, it)| **it != Value::Null) {
-                    let labels = names::labels(view, Some(metric), &selector.groups, &values);
-                    found.insert(labels.map(|(name, value)| (name.into(), value.into())).collect::<Labels>());
-                }
-                if found.len() > most {
-                    return self.list(found, parameters);
-                }
+            let request = selector.request(view, interval.clone(), Buckets::One);
+            let request = QueryRequest { limit: Some(max_items + 1), ..request };
+            let answer = self.ask(Kind::Query(request.into())).await?;
+            let (view, work) = (view.clone(), answer.frame.len() * selector.metrics.len());
+            let add = move |budget: &Budget| with_series(found, &view, &selector, &answer, budget);
+            found = self.budget().compute(work, add).await?;
+            if found.len() > max_items {
+                break;
             }
         }
-        self.list(found, parameters)
+        self.list(found, parameters).await
     }
 
-    pub fn metadata(&self, parameters: &Parameters) -> Result<Reply> {
+    pub async fn metadata(&self, parameters: &Parameters) -> Result<Bytes> {
         let wanted = parameters.all("metric").next();
-        let metrics = names::metrics(&self.view).map(|metric| &self.view[metric]);
-        let metrics = metrics.filter(|it| wanted.is_none_or(|name| name == it.name || name == escaped(&it.name)));
-        let facts = |metric: &Metric| {
-            let unit = metric.unit.as_deref().unwrap_or_default();
-            (escaped(&metric.name).into_owned(), json!([{ "type": "gauge", "help": help(metric), "unit": unit }]))
-        };
-        Ok(Reply::new(&metrics.take(parameters.limit()?.unwrap_or(usize::MAX)).map(facts).collect::<Json>()))
+        let limit = parameters.limit()?.unwrap_or(usize::MAX);
+        let mut metadata = Metadata::new();
+        for metric in names::metrics(&self.view).map(|metric| &self.view[metric]) {
+            let name = escaped(&metric.name);
+            if metadata.len() < limit && wanted.is_none_or(|wanted| wanted == metric.name || wanted == name) {
+                let unit = metric.unit.clone().unwrap_or_default();
+                metadata.insert(name.into(), [MetricMetadata { kind: "gauge", help: help(metric), unit }]);
+            }
+        }
+        let size = metadata.len();
+        self.reply(metadata, size, None).await
     }
 
     /// Those of `match[]` that match a metric or, with none given, one for everything.
-    fn matches(&self, parameters: &Parameters) -> Result<Vec<Selector>> {
-        if parameters.all("match[]").count() > MOST_SELECTORS {
+    async fn matches(&self, parameters: &Parameters) -> Result<Vec<Selector>> {
+        let texts: Vec<String> = parameters.all("match[]").map(str::to_owned).collect();
+        if texts.len() > MAX_SELECTORS {
             return Err(expression::too_many_selectors());
         }
-        super::patterns::check(parameters.all("match[]"))?;
-        let read = |text| match expression::parse(text)? {
-            Expr::VectorSelector(parsed) => Selector::new(&self.view, &parsed),
-            _ => Err(Error::invalid(format!("match[] must be a selector, not {}", quoted(text)))),
-        };
-        let mut selectors = parameters.all("match[]").map(read).collect::<Result<Vec<_>>>()?;
+        let view = self.view.clone();
+        let read = move |budget: &Budget| read_selectors(&view, &texts, budget.limits().filter_values);
+        let mut selectors = self.budget().compute(usize::MAX, read).await?;
         if selectors.is_empty() {
             selectors.push(Selector { metrics: names::metrics(&self.view).collect(), ..Selector::default() });
         }
@@ -111,7 +134,7 @@ impl Topic<'_> {
         Ok(selectors)
     }
 
-    fn interval(&self, parameters: &Parameters) -> Result<Option<Json>> {
+    fn interval(&self, parameters: &Parameters) -> Result<Option<Interval>> {
         let (start, end) = (parameters.optional("start", time)?, parameters.optional("end", time)?);
         if start.or(end).is_none() {
             return Ok(None);
@@ -126,25 +149,55 @@ impl Topic<'_> {
     }
 
     /// Only the caller's own limit cuts a list short. Passing the server's is an error.
-    fn most(&self, parameters: &Parameters) -> Result<usize> {
-        Ok(parameters.limit()?.unwrap_or(usize::MAX).min(self.catalog.limits().rows))
+    fn max_items(&self, parameters: &Parameters) -> Result<usize> {
+        Ok(parameters.limit()?.unwrap_or(usize::MAX).min(self.budget().limits().rows))
     }
 
-    fn list(&self, items: impl IntoIterator<Item: Serialize>, parameters: &Parameters) -> Result<Reply> {
-        let (mut items, most): (Vec<_>, _) = (items.into_iter().collect(), self.catalog.limits().rows);
+    async fn list<T>(&self, items: impl IntoIterator<Item = T>, parameters: &Parameters) -> Result<Bytes>
+    where
+        T: Serialize + Send + 'static,
+    {
+        let mut items = Vec::from_iter(items);
         if let Some(limit) = parameters.limit()?.filter(|&limit| items.len() > limit) {
             self.warn(format!("truncated: only the first {limit} are listed, as `limit` asks"));
             items.truncate(limit);
         }
-        if items.len() > most {
-            Err(Error::limit("the list is too long", most, "rows"))
-        } else {
-            Ok(Reply::new(&items))
+        let (size, max_rows) = (items.len(), self.budget().limits().rows);
+        if size > max_rows {
+            return Err(Error::limit("the list is too long", max_rows, "rows"));
         }
+        self.reply(items, size, None).await
     }
 }
 
-type Labels = BTreeMap<String, String>;
+fn read_selectors(view: &View, texts: &[String], max_values: usize) -> Result<Vec<Selector>> {
+    let read = |(parsed, text): (Expr, &String)| match parsed {
+        Expr::VectorSelector(parsed) => Selector::new(view, &parsed, max_values),
+        _ => Err(Error::invalid(format!("match[] must be a selector, not {}", quoted(text)))),
+    };
+    syntax::parse_all(texts)?.into_iter().zip(texts).map(read).collect()
+}
+
+/// Adds a series for each metric that has a value in a row of the selector's answer.
+fn with_series(
+    mut found: SeriesSet,
+    view: &View,
+    selector: &Selector,
+    answer: &Answer,
+    budget: &Budget,
+) -> Result<SeriesSet> {
+    for row in answer.rows() {
+        budget.check()?;
+        let (values, numbers) = row.split_at(selector.groups.len());
+        let values: Vec<String> = values.iter().map(Value::to_string).collect();
+        for (&metric, _) in selector.metrics.iter().zip(numbers).filter(|(_, number)| **number != Value::Null) {
+            budget.reserve(series_bytes(&values))?;
+            let labels = names::labels(view, Some(metric), &selector.groups, &values);
+            found.insert(labels.map(|(name, value)| (name.into(), value.into())).collect());
+        }
+    }
+    Ok(found)
+}
 
 /// It starts with the metric's own name where that had to be escaped.
 pub(super) fn help(metric: &Metric) -> String {

@@ -7,13 +7,16 @@ mod buckets;
 mod evaluate;
 mod expression;
 mod listings;
+mod matchers;
 mod names;
 mod parameters;
 mod patterns;
 mod queries;
-mod reply;
+pub(super) mod reply;
 mod scrape;
+mod select;
 mod selector;
+mod syntax;
 mod topic;
 
 use axum::Router;
@@ -21,17 +24,16 @@ use axum::extract::{Path, Request};
 use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodFilter, on};
-use serde_json::json;
+use bytes::Bytes;
 
 use parameters::Parameters;
-use reply::Reply;
+use reply::{BuildInfo, Rules};
 use topic::Topic;
 
-use super::query::InFlight;
 use super::{Call, Routes};
-use crate::connector::within_timeout;
 use crate::error::Result;
 
+/// A route under `/prometheus/{topic}`.
 #[derive(Clone, Copy)]
 enum Endpoint {
     Query,
@@ -76,31 +78,25 @@ impl Endpoint {
         let (head, body) = request.into_parts();
         let parameters = Parameters::new(&call.read(body).await?, head.uri.query().unwrap_or_default());
         let topic = Topic::open(call, &names[0])?;
-        let limits = topic.catalog.limits();
-        let (content_type, body) = within_timeout(limits, Box::pin(self.answer(&topic, names, &parameters))).await?;
-        let headers = [(CONTENT_TYPE, content_type), (CACHE_CONTROL, "private, no-cache")];
-        Ok((headers, InFlight::reserve(body, limits)?).into_response())
+        let body = topic.budget().within_timeout(Box::pin(self.answer(&topic, names, &parameters))).await?;
+        let content_type = if matches!(self, Self::Scrape) { scrape::CONTENT_TYPE } else { "application/json" };
+        Ok(([(CONTENT_TYPE, content_type), (CACHE_CONTROL, "private, no-cache")], body).into_response())
     }
 
-    async fn answer(
-        self,
-        topic: &Topic<'_>,
-        names: &[String],
-        parameters: &Parameters,
-    ) -> Result<(&'static str, Vec<u8>)> {
-        let reply = match self {
-            Self::Query => topic.query(parameters).await?,
-            Self::QueryRange => topic.query_range(parameters).await?,
-            Self::Labels => topic.labels(parameters)?,
-            Self::LabelValues => topic.label_values(&names[1], parameters).await?,
-            Self::Series => topic.series(parameters).await?,
-            Self::Metadata => topic.metadata(parameters)?,
+    async fn answer(self, topic: &Topic<'_>, names: &[String], parameters: &Parameters) -> Result<Bytes> {
+        match self {
+            Self::Query => topic.query(parameters).await,
+            Self::QueryRange => topic.query_range(parameters).await,
+            Self::Labels => topic.labels(parameters).await,
+            Self::LabelValues => topic.label_values(&names[1], parameters).await,
+            Self::Series => topic.series(parameters).await,
+            Self::Metadata => topic.metadata(parameters).await,
             Self::BuildInfo => {
-                Reply::new(&json!({ "application": "metricgate", "version": env!("CARGO_PKG_VERSION") }))
+                let build = BuildInfo { application: "metricgate", version: env!("CARGO_PKG_VERSION") };
+                topic.reply(build, 1, None).await
             }
-            Self::Rules => Reply::new(&json!({ "groups": [] })),
-            Self::Scrape => return Ok((scrape::CONTENT_TYPE, topic.scrape(parameters).await?.into())),
-        };
-        Ok(("application/json", reply.finish(topic.warnings())))
+            Self::Rules => topic.reply(Rules::default(), 0, None).await,
+            Self::Scrape => topic.scrape(parameters).await,
+        }
     }
 }

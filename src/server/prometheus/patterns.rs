@@ -6,20 +6,20 @@ use promql_parser::util::unquote_string;
 use regex::RegexSetBuilder;
 use regex_syntax::ast;
 
-use super::selector::alternatives;
+use super::matchers::alternatives;
 use crate::dsl::Pattern;
 use crate::error::{Code, Error, Result, quoted};
 
-const MOST_PATTERNS: usize = 100;
+const MAX_PATTERNS: usize = 100;
 /// Both are for all of a request's patterns together, but for plain lists, which cost no more than their length.
-const MOST_BYTES: usize = 10_000;
-const MOST_COMPILED_BYTES: usize = 4 << 20;
+const MAX_BYTES: usize = 10_000;
+const MAX_COMPILED_BYTES: usize = 4 << 20;
 
 pub(super) fn check<'a>(expressions: impl IntoIterator<Item = &'a str>) -> Result<()> {
     let too_much = |detail: String| Error::new(Code::LimitExceeded, detail);
     let patterns: Vec<String> = expressions.into_iter().flat_map(patterns_of).collect();
-    if patterns.len() > MOST_PATTERNS {
-        return Err(too_much(format!("a request may hold {MOST_PATTERNS} patterns")));
+    if patterns.len() > MAX_PATTERNS {
+        return Err(too_much(format!("a request may hold {MAX_PATTERNS} patterns")));
     }
     let (mut anchored, mut trees, mut bytes) = (Vec::new(), Vec::new(), 0);
     for pattern in &patterns {
@@ -33,11 +33,11 @@ pub(super) fn check<'a>(expressions: impl IntoIterator<Item = &'a str>) -> Resul
             trees.push(tree);
         }
     }
-    if bytes > MOST_BYTES {
-        return Err(too_much(format!("a request's patterns, other than plain lists, may have {MOST_BYTES} bytes")));
+    if bytes > MAX_BYTES {
+        return Err(too_much(format!("a request's patterns, other than plain lists, may have {MAX_BYTES} bytes")));
     }
     Pattern::check_folds(&trees).map_err(too_much)?;
-    match RegexSetBuilder::new(anchored).size_limit(MOST_COMPILED_BYTES).build() {
+    match RegexSetBuilder::new(anchored).size_limit(MAX_COMPILED_BYTES).build() {
         Ok(_) => Ok(()),
         Err(regex::Error::Syntax(message)) => {
             let cause = message.rsplit("error: ").next().unwrap_or_default();

@@ -1,107 +1,120 @@
 //! `/query` and `/query_range`
 
+use bytes::Bytes;
 use futures_util::future::try_join_all;
-use indexmap::IndexMap;
-use serde::Serialize;
-use serde_json::json;
 
 use super::buckets::{Buckets, Instant};
-use super::evaluate::{Number, Operand, Sample, Vector};
-use super::expression::Expression;
+use super::evaluate::{Number, Operand, Sample, Vector, count_samples};
+use super::expression::{Expression, Term};
 use super::names;
 use super::parameters::{Parameters, length, text, time};
-use super::reply::Reply;
+use super::reply::{InstantSeries, Labels, QueryResult, RangeSeries};
+use super::selector::Selector;
 use super::topic::Topic;
-use crate::connector::off_the_runtime;
+use crate::budget::Budget;
 use crate::error::{Error, Result};
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Data<T> {
-    result_type: &'static str,
-    result: T,
-}
+use crate::view::DimensionId;
 
 impl Topic<'_> {
-    pub async fn query(&self, parameters: &Parameters) -> Result<Reply> {
-        let expression = Expression::new(&self.view, &parameters.required("query", text)?)?;
+    pub async fn query(&self, parameters: &Parameters) -> Result<Bytes> {
+        let Expression { root, selectors, groups } = self.expression(parameters).await?;
         let time = parameters.optional("time", time)?.unwrap_or(self.now as f64);
-        let stamp = if time.fract() == 0.0 { json!(time as i64) } else { json!(time) };
         let instant = Instant::new(time.floor() as i64, parameters)?;
-        let bucket = if expression.selectors.is_empty() {
-            None
-        } else {
-            Some(self.instant(&expression.selectors, instant).await?)
+        let bucket = match selectors.as_slice() {
+            [] => None,
+            selectors => Some(self.instant(selectors, instant).await?),
         };
-        let reply = match self.evaluate(&expression, bucket.as_ref()).await? {
-            Operand::Scalar(number) => Reply::new(&Data { result_type: "scalar", result: (stamp, Number(number)) }),
-            Operand::Vector(vector) => {
-                self.reply(&expression, &vector, ("vector", "value"), |samples| (&stamp, Number(samples[0].1)))
-            }
-        };
+        let value = self.evaluate(root, &selectors, bucket.as_ref()).await?;
         let info = bucket.map(|Buckets { span, grid }| {
             format!("the values cover {} until {}", grid.zone.format(span.start), grid.zone.format(span.end))
         });
-        Ok(Reply { info, ..reply })
+        let fractional = serde_json::Number::from_f64(time).filter(|_| time.fract() != 0.0);
+        let stamp = fractional.unwrap_or_else(|| (time as i64).into());
+        match value {
+            Operand::Scalar(number) => self.reply(QueryResult::Scalar((stamp, Number(number))), 1, info).await,
+            Operand::Vector(vector) => {
+                let size = vector.len();
+                let to_series = move |metric, samples: Vec<Sample>| InstantSeries {
+                    metric,
+                    value: (stamp.clone(), Number(samples[0].1)),
+                };
+                let series = self.labelled(vector, groups, to_series).await?;
+                self.reply(QueryResult::Vector(series), size, info).await
+            }
+        }
     }
 
-    pub async fn query_range(&self, parameters: &Parameters) -> Result<Reply> {
-        let expression = Expression::new(&self.view, &parameters.required("query", text)?)?;
+    pub async fn query_range(&self, parameters: &Parameters) -> Result<Bytes> {
+        let Expression { root, selectors, groups } = self.expression(parameters).await?;
         let (start, end) = (parameters.required("start", time)?, parameters.required("end", time)?);
         let step = parameters.required("step", length)?;
         if end < start {
             return Err(Error::invalid("end is before start"));
         }
         let (start, end) = (start.ceil() as i64, end.floor() as i64);
-        let buckets = match expression.selectors.as_slice() {
+        let buckets = match selectors.as_slice() {
             [] => None,
             selectors => Some(self.range(selectors, start, end, step).await?),
         };
-        let vector = match self.evaluate(&expression, buckets.as_ref()).await? {
+        let vector = match self.evaluate(root, &selectors, buckets.as_ref()).await? {
             Operand::Vector(vector) => vector,
-            Operand::Scalar(number) => self.constant(number, start, end, step.ceil() as i64)?,
+            Operand::Scalar(number) => self.constant(number, start, end, step.ceil() as i64).await?,
         };
-        let values =
-            |samples: &[Sample]| samples.iter().map(|&(time, value)| (time, Number(value))).collect::<Vec<_>>();
-        Ok(self.reply(&expression, &vector, ("matrix", "values"), values))
+        let size = count_samples(&vector);
+        let to_series = |metric, samples: Vec<Sample>| {
+            let values = samples.into_iter().map(|(time, value)| (time, Number(value)));
+            RangeSeries { metric, values: values.collect() }
+        };
+        let series = self.labelled(vector, groups, to_series).await?;
+        self.reply(QueryResult::Matrix(series), size, None).await
+    }
+
+    async fn expression(&self, parameters: &Parameters) -> Result<Expression> {
+        let (view, query) = (self.view.clone(), parameters.required("query", text)?);
+        // Even a short pattern can take long to compile.
+        self.budget()
+            .compute(usize::MAX, move |budget| Expression::new(&view, &query, budget.limits().filter_values))
+            .await
     }
 
     /// Only an expression with no selector has no buckets.
-    async fn evaluate(&self, expression: &Expression, buckets: Option<&Buckets>) -> Result<Operand> {
-        let reads = expression.selectors.iter().filter_map(|selector| Some(self.select(selector, buckets?)));
+    async fn evaluate(&self, root: Term, selectors: &[Selector], buckets: Option<&Buckets>) -> Result<Operand> {
+        let reads = selectors.iter().filter_map(|selector| Some(self.select(selector, buckets?)));
         let mut selected = try_join_all(reads).await?;
-        Ok(off_the_runtime(selected.iter().map(size).sum(), || expression.root.evaluate(&mut selected)))
+        let work = root.size() * selected.iter().map(count_samples).sum::<usize>();
+        self.budget().compute(work, move |budget| root.evaluate(&mut selected, budget)).await
     }
 
-    fn constant(&self, number: f64, start: i64, end: i64, step: i64) -> Result<Vector> {
+    /// One series with no labels, which has a number at every step.
+    async fn constant(&self, number: f64, start: i64, end: i64, step: i64) -> Result<Vector> {
         let count = (end - start).div_euclid(step) + 1;
-        self.admit_steps(count)?;
-        let samples = (0..count).map(|place| (start + place * step, number)).collect();
-        Ok((count > 0).then_some(((None, Vec::new()), samples)).into_iter().collect())
-    }
-
-    fn reply<T: Serialize>(
-        &self,
-        expression: &Expression,
-        vector: &Vector,
-        (result_type, key): (&'static str, &'static str),
-        written: impl Fn(&[Sample]) -> T,
-    ) -> Reply {
-        #[derive(Serialize)]
-        struct Series<L, T> {
-            metric: L,
-            #[serde(flatten)]
-            samples: IndexMap<&'static str, T>,
+        if count <= 0 {
+            return Ok(Vector::new());
         }
-        let groups = expression.groups.as_deref().unwrap_or_default();
-        let series = vector.iter().map(|((metric, values), samples)| Series {
-            metric: names::labels(&self.view, *metric, groups, values).collect::<IndexMap<_, _>>(),
-            samples: [(key, written(samples))].into(),
-        });
-        off_the_runtime(size(vector), || Reply::new(&Data { result_type, result: series.collect::<Vec<_>>() }))
+        self.admit_steps(count)?;
+        self.budget().reserve(count as usize * size_of::<Sample>())?;
+        let list = move |_: &Budget| Ok((0..count).map(|place| (start + place * step, number)).collect());
+        let samples = self.budget().compute(count as usize, list).await?;
+        Ok(Vector::from([((None, Vec::new()), samples)]))
     }
-}
 
-fn size(vector: &Vector) -> usize {
-    vector.values().map(Vec::len).sum()
+    /// Gives each series its labels by their names.
+    async fn labelled<T: Send + 'static>(
+        &self,
+        vector: Vector,
+        groups: Option<Vec<DimensionId>>,
+        to_series: impl Fn(Labels, Vec<Sample>) -> T + Send + 'static,
+    ) -> Result<Vec<T>> {
+        let (view, groups, work) = (self.view.clone(), groups.unwrap_or_default(), count_samples(&vector));
+        let label = move |budget: &Budget| {
+            let mut series = Vec::with_capacity(vector.len());
+            for ((metric, values), samples) in vector {
+                budget.check()?;
+                let labels = names::labels(&view, metric, &groups, &values);
+                series.push(to_series(labels.map(|(name, value)| (name.into(), value.into())).collect(), samples));
+            }
+            Ok(series)
+        };
+        self.budget().compute(work, label).await
+    }
 }

@@ -1,36 +1,109 @@
-//! The envelope of Prometheus's answers, and of its errors.
+//! The JSON of Prometheus's answers, and of its errors. The doc comments are the descriptions in `/openapi.json`.
 
 use axum::Json;
 use axum::http::StatusCode;
 use axum::response::{AppendHeaders, IntoResponse, Response};
-use indexmap::IndexSet;
+use bytes::Bytes;
+use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::Serialize;
-use serde_json::json;
 
-use crate::error::{Code, Error};
+use super::evaluate::Number;
+use super::topic::Topic;
+use crate::error::{Code, Error, Result};
+use crate::format::InFlight;
 use crate::server::front::advice;
 
-pub(super) struct Reply {
-    /// The JSON so far, which ends with its `data`.
-    pub body: Vec<u8>,
-    pub info: Option<String>,
+/// An answer.
+#[derive(Serialize, JsonSchema)]
+#[schemars(inline)]
+pub(in crate::server) struct Success<T> {
+    #[schemars(extend("const" = "success"))]
+    status: &'static str,
+    data: T,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    warnings: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    infos: Vec<String>,
 }
 
-impl Reply {
-    pub fn new(data: &impl Serialize) -> Self {
-        let mut body = br#"{"status":"success","data":"#.to_vec();
-        serde_json::to_writer(&mut body, data).expect("plain data is written to memory");
-        Self { body, info: None }
-    }
+/// An error.
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(rename = "PrometheusError")]
+pub(in crate::server) struct Failure {
+    #[schemars(extend("const" = "error"))]
+    status: &'static str,
+    error_type: &'static str,
+    error: String,
+}
 
-    pub fn finish(mut self, warnings: IndexSet<String>) -> Vec<u8> {
-        for (key, notes) in [("warnings", Vec::from_iter(warnings)), ("infos", Vec::from_iter(self.info))] {
-            if !notes.is_empty() {
-                self.body.extend(format!(r#","{key}":{}"#, json!(notes)).bytes());
-            }
-        }
-        self.body.push(b'}');
-        self.body
+pub(in crate::server) type Labels = IndexMap<String, String>;
+
+/// The value of an expression. A sample is seconds since 1970, and the value as text.
+#[derive(Serialize, JsonSchema)]
+#[serde(tag = "resultType", content = "result", rename_all = "lowercase")]
+#[schemars(rename = "PrometheusResult")]
+pub(in crate::server) enum QueryResult {
+    Scalar((serde_json::Number, Number)),
+    Vector(Vec<InstantSeries>),
+    Matrix(Vec<RangeSeries>),
+}
+
+/// A series with one sample.
+#[derive(Serialize, JsonSchema)]
+#[schemars(inline)]
+pub(in crate::server) struct InstantSeries {
+    pub metric: Labels,
+    pub value: (serde_json::Number, Number),
+}
+
+/// A series with its samples in order of time.
+#[derive(Serialize, JsonSchema)]
+#[schemars(inline)]
+pub(in crate::server) struct RangeSeries {
+    pub metric: Labels,
+    pub values: Vec<(i64, Number)>,
+}
+
+/// By the names of the metrics.
+pub(in crate::server) type Metadata = IndexMap<String, [MetricMetadata; 1]>;
+
+/// What a metric is.
+#[derive(Serialize, JsonSchema)]
+#[schemars(inline)]
+pub(in crate::server) struct MetricMetadata {
+    #[serde(rename = "type")]
+    pub kind: &'static str,
+    pub help: String,
+    pub unit: String,
+}
+
+/// This program.
+#[derive(Serialize, JsonSchema)]
+#[schemars(inline)]
+pub(in crate::server) struct BuildInfo {
+    pub application: &'static str,
+    pub version: &'static str,
+}
+
+/// The groups of rules, of which there are none.
+#[derive(Default, Serialize, JsonSchema)]
+#[schemars(inline)]
+pub(in crate::server) struct Rules {
+    groups: Vec<serde_json::Value>,
+}
+
+impl Topic<'_> {
+    /// The body of an answer, with the warnings so far. `size` is how many samples or items it has.
+    pub async fn reply(
+        &self,
+        data: impl Serialize + Send + 'static,
+        size: usize,
+        info: Option<String>,
+    ) -> Result<Bytes> {
+        let success = Success { status: "success", data, warnings: self.warnings(), infos: Vec::from_iter(info) };
+        self.budget().compute(size, move |budget| InFlight::json(&success, budget)).await
     }
 }
 
@@ -44,7 +117,7 @@ pub(super) fn failure(error: &Error) -> Response {
         (_, status @ 500..) => (status, "internal"),
         (_, status) => (status, "bad_data"),
     };
-    let body = Json(json!({ "status": "error", "errorType": kind, "error": error.to_string() }));
+    let body = Json(Failure { status: "error", error_type: kind, error: error.to_string() });
     let status = StatusCode::from_u16(status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
     (status, AppendHeaders(advice(error)), body).into_response()
 }

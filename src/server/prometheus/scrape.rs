@@ -1,7 +1,9 @@
 //! `/metrics`: each metric's newest whole bucket, in Prometheus's text format.
 
-use std::fmt::Write;
+use std::io::{self, Write};
+use std::sync::Arc;
 
+use bytes::Bytes;
 use futures_util::future::try_join_all;
 use indexmap::{IndexMap, IndexSet};
 
@@ -12,16 +14,17 @@ use super::names::{self, escaped};
 use super::parameters::{Parameters, text};
 use super::selector::Selector;
 use super::topic::Topic;
-use crate::connector::off_the_runtime;
-use crate::dsl::parse_json;
+use crate::dsl::parse_filter;
 use crate::error::Result;
+use crate::format::InFlight;
+use crate::time::Span;
 use crate::view::{DimensionId, MetricId, View};
 
 pub(super) const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 
 impl Topic<'_> {
     /// Samples carry no time, so that Prometheus takes them however late the table is, and notices when one is gone.
-    pub async fn scrape(&self, parameters: &Parameters) -> Result<String> {
+    pub async fn scrape(&self, parameters: &Parameters) -> Result<Bytes> {
         parameters.allow(&["metric", "groups", "where", "granularity", "lookback_delta"])?;
         let (view, instant) = (&self.view, Instant::new(self.now, parameters)?);
         let mut shape = Selector::default();
@@ -29,7 +32,8 @@ impl Topic<'_> {
             shape.group_by(names::dimension(view, label)?);
         }
         if let Some(filter) = parameters.optional("where", text)? {
-            shape.filters.push(parse_json(filter.as_bytes(), self.catalog.syntax()).map_err(|it| it.within("where"))?);
+            let syntax = self.call.app.connector.catalog().syntax();
+            shape.filters.extend(parse_filter(&filter, syntax).map_err(|error| error.within("where"))?);
         }
         let mut metrics: IndexSet<_> =
             listed(parameters, "metric").map(|name| names::metric(view, name)).collect::<Result<_>>()?;
@@ -44,15 +48,15 @@ impl Topic<'_> {
         }
         let vectors = try_join_all(reads.iter().map(|(bucket, selector)| self.select(selector, bucket))).await?;
 
-        let mut out = String::new();
-        self.warnings().iter().for_each(|warning| _ = writeln!(out, "# warning: {}", one_line(warning)));
-        let rows = vectors.iter().map(Vector::len).sum();
-        off_the_runtime(rows, || vectors.iter().for_each(|it| write_series(view, &shape.groups, it, &mut out)));
-        let present = reads.keys().zip(&vectors).flat_map(|(bucket, it)| it.keys().map(move |key| (key.0, bucket)));
-        let present: IndexMap<_, _> = present.filter_map(|(metric, bucket)| Some((metric?, bucket.span))).collect();
-        write_times(view, "start", present.iter().map(|(metric, span)| (*metric, span.start)), &mut out);
-        write_times(view, "end", present.iter().map(|(metric, span)| (*metric, span.end)), &mut out);
-        Ok(out)
+        let size = vectors.iter().map(Vector::len).sum();
+        let spans = reads.keys().map(|bucket| bucket.span);
+        let page = Page {
+            view: view.clone(),
+            groups: shape.groups,
+            warnings: self.warnings(),
+            series: spans.zip(vectors).collect(),
+        };
+        self.budget().compute(size, move |budget| InFlight::write(budget, |out| page.write(out))).await
     }
 }
 
@@ -61,32 +65,61 @@ fn listed<'a>(parameters: &'a Parameters, key: &'a str) -> impl Iterator<Item = 
     parameters.all(key).flat_map(|list| list.split(',')).map(str::trim).filter(|name| !name.is_empty())
 }
 
-fn write_series(view: &View, groups: &[DimensionId], vector: &Vector, out: &mut String) {
-    let mut described = None;
-    for ((metric, values), samples) in vector {
-        let Some(metric) = *metric else { continue };
-        let name = escaped(&view[metric].name);
-        if described.replace(metric) != Some(metric) {
-            let unit = view[metric].unit.as_ref().map(|unit| format!(" ({unit})")).unwrap_or_default();
-            write_heading(&name, &(help(&view[metric]) + &unit), out);
+/// All that a scrape shows.
+struct Page {
+    view: Arc<View>,
+    groups: Vec<DimensionId>,
+    warnings: Vec<String>,
+    /// With the bucket that they cover.
+    series: Vec<(Span, Vector)>,
+}
+
+impl Page {
+    fn write(&self, out: &mut impl Write) -> io::Result<()> {
+        for warning in &self.warnings {
+            writeln!(out, "# warning: {}", one_line(warning))?;
         }
-        let label = |(name, value): (_, std::borrow::Cow<'_, str>)| {
-            format!("{name}=\"{}\"", one_line(&value).replace('"', "\\\""))
-        };
-        let labels = names::labels(view, None, groups, values).map(label).collect::<Vec<_>>().join(",");
-        let labels = if labels.is_empty() { labels } else { format!("{{{labels}}}") };
-        _ = writeln!(out, "{name}{labels} {}", Number(samples[0].1));
+        let mut spans: IndexMap<MetricId, Span> = IndexMap::new();
+        for (span, vector) in &self.series {
+            for ((metric, values), samples) in vector {
+                let Some(id) = *metric else { continue };
+                let (metric, name) = (&self.view[id], escaped(&self.view[id].name));
+                if spans.insert(id, *span).is_none() {
+                    let unit = metric.unit.as_ref().map(|unit| format!(" ({unit})")).unwrap_or_default();
+                    write_heading(&name, &(help(metric) + &unit), out)?;
+                }
+                writeln!(out, "{name}{} {}", self.labels(values), Number(samples[0].1))?;
+            }
+        }
+        self.write_times("start", spans.iter().map(|(metric, span)| (*metric, span.start)), out)?;
+        self.write_times("end", spans.iter().map(|(metric, span)| (*metric, span.end)), out)
+    }
+
+    /// In their braces, if there are any.
+    fn labels(&self, values: &[String]) -> String {
+        let labels = names::labels(&self.view, None, &self.groups, values);
+        let pairs = labels.map(|(name, value)| format!("{name}=\"{}\"", one_line(&value).replace('"', "\\\"")));
+        let list = pairs.collect::<Vec<_>>().join(",");
+        if list.is_empty() { list } else { format!("{{{list}}}") }
+    }
+
+    fn write_times(
+        &self,
+        edge: &str,
+        times: impl Iterator<Item = (MetricId, i64)>,
+        out: &mut impl Write,
+    ) -> io::Result<()> {
+        let name = format!("metricgate_bucket_{edge}_timestamp_seconds");
+        write_heading(&name, &format!("The {edge} of the time that a metric's values cover"), out)?;
+        for (metric, time) in times {
+            writeln!(out, "{name}{{metric=\"{}\"}} {time}", escaped(&self.view[metric].name))?;
+        }
+        Ok(())
     }
 }
 
-fn write_times(view: &View, edge: &str, times: impl Iterator<Item = (MetricId, i64)>, out: &mut String) {
-    let name = format!("metricgate_bucket_{edge}_timestamp_seconds");
-    write_heading(&name, &format!("The {edge} of the time that a metric's values cover"), out);
-    times.for_each(|(metric, time)| _ = writeln!(out, "{name}{{metric=\"{}\"}} {time}", escaped(&view[metric].name)));
-}
-
-fn write_heading(name: &str, help: &str, out: &mut String) {
-    _ = writeln!(out, "# HELP {name} {}\n# TYPE {name} gauge", one_line(help));
+fn write_heading(name: &str, help: &str, out: &mut impl Write) -> io::Result<()> {
+    writeln!(out, "# HELP {name} {}\n# TYPE {name} gauge", one_line(help))
 }
 
 fn one_line(text: &str) -> String {
