@@ -27,6 +27,8 @@ pub(crate) struct Reservation {
     pool: MemoryPool,
     limit: usize,
     bytes: AtomicUsize,
+    /// What its request held already. One that can never fit is not told to try again.
+    beside: usize,
 }
 
 impl Reservation {
@@ -37,7 +39,7 @@ impl Reservation {
         }
         let own = self.bytes.fetch_add(bytes, Relaxed) + bytes;
         let all = self.pool.0.fetch_add(bytes, Relaxed) + bytes;
-        if own > self.limit {
+        if own + self.beside > self.limit {
             return Err(too_large());
         }
         if all > self.limit && own > SMALL_BYTES {
@@ -75,7 +77,7 @@ impl Default for Budget {
 
 impl Budget {
     pub fn new(limits: Limits, pool: MemoryPool) -> Self {
-        let memory = Reservation { pool, limit: limits.memory.0, bytes: AtomicUsize::new(0) };
+        let memory = Reservation { pool, limit: limits.memory.0, bytes: AtomicUsize::new(0), beside: 0 };
         Self { account: Arc::new(Account { limits, memory }), abandoned: None }
     }
 
@@ -90,8 +92,9 @@ impl Budget {
 
     /// The same, for memory with a life of its own, such as a body that a client is still reading.
     pub fn reserve_apart(&self, bytes: usize) -> Result<Reservation> {
-        let Reservation { pool, limit, .. } = &self.account.memory;
-        let reservation = Reservation { pool: pool.clone(), limit: *limit, bytes: AtomicUsize::new(0) };
+        let Reservation { pool, limit, bytes: held, .. } = &self.account.memory;
+        let reservation =
+            Reservation { pool: pool.clone(), limit: *limit, bytes: AtomicUsize::new(0), beside: held.load(Relaxed) };
         reservation.grow(bytes)?;
         Ok(reservation)
     }
