@@ -10,7 +10,7 @@ use crate::dsl::{Filter, Test};
 use crate::error::{Error, Result};
 use crate::frame::{DataType, Direction, Scalar};
 use crate::time::Span;
-use crate::view::{ALIAS_PREFIX, DimensionId, ELEMENT, MetricId, Rule, Template};
+use crate::view::{ALIAS_PREFIX, DimensionId, ELEMENT, MetricId, Rule, Template, View};
 
 /// Trino and Hive refuse a larger one.
 const NO_LIMIT: usize = i32::MAX as usize;
@@ -97,7 +97,7 @@ impl Writer<'_> {
         let template = self.template();
         template.is_none_or(|template| ["having", "orders", "limit"].iter().all(|clause| template.uses(clause)))
             && (cut.having.is_none() || template.is_none() || self.dialect.has_aliases_in_having())
-            && cut.having.as_ref().is_none_or(is_numeric)
+            && cut.having.as_ref().is_none_or(|having| compares_alike(having, &self.part.view))
             && cut.limit.is_none_or(|limit| limit < NO_LIMIT && kinds.iter().enumerate().all(sorts_alike))
     }
 
@@ -173,14 +173,22 @@ impl Writer<'_> {
     }
 }
 
-fn is_numeric(filter: &Filter<MetricId>) -> bool {
-    let is_number = |value: &Scalar| matches!(value, Scalar::Null | Scalar::Integer(_) | Scalar::Float(_));
+/// Whether the engine would compare as the proxy does. It takes a float metric as a double, though the proxy keeps all
+/// the digits of decimals and long integers.
+fn compares_alike(filter: &Filter<MetricId>, view: &View) -> bool {
+    const MAX_FLOAT_BOUND: f64 = 1e12;
+    let is_safe = |kind: DataType, value: &Scalar| match (kind, value) {
+        (_, Scalar::Null) | (DataType::Decimal, Scalar::Decimal(_)) => true,
+        (DataType::Float, Scalar::Integer(_) | Scalar::Float(_)) => {
+            value.as_value().as_f64().is_some_and(|bound| bound.abs() <= MAX_FLOAT_BOUND)
+        }
+        _ => matches!(value, Scalar::Integer(_) | Scalar::Float(_)),
+    };
     match filter {
-        Filter::And(parts) | Filter::Or(parts) => parts.iter().all(is_numeric),
-        Filter::Not(part) => is_numeric(part),
-        Filter::Test(_, Test::Compare(_, value)) => is_number(value),
-        Filter::Test(_, Test::In(values)) => values.iter().all(is_number),
+        Filter::And(parts) | Filter::Or(parts) => parts.iter().all(|part| compares_alike(part, view)),
+        Filter::Not(part) => compares_alike(part, view),
         Filter::Test(_, Test::Regex(_)) => false,
+        Filter::Test(metric, test) => test.values().iter().all(|value| is_safe(view[*metric].kind, value)),
     }
 }
 

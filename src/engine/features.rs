@@ -12,6 +12,7 @@ pub(crate) struct Features {
     /// A list of levels as its percentile function takes them, if it has one.
     pub percentile_levels: Option<fn(levels: &str) -> String>,
     pub division: Division,
+    pub sums: Sums,
     /// `None` where no expression can multiply rows.
     pub arrays: Option<Arrays>,
     pub raw_sql: RawSqlRules,
@@ -28,6 +29,24 @@ pub(crate) struct Division {
     pub whole_quotient: fn(dividend: &str, divisor: &str) -> String,
     /// Whether `avg` of integers or decimals keeps only a few places.
     pub rounds_means: bool,
+}
+
+/// What it takes for `sum` to be exact, or to fail.
+#[derive(Clone, Copy)]
+pub(crate) enum Sums {
+    /// Nothing.
+    Exact,
+    /// It has no decimals, and adds them as floats. The function `exact` does not.
+    OfFloats { exact: &'static str },
+    /// A sum that overflows wraps around in silence. `checked` gives the sum, or fails, by the same sum in floats.
+    Wrapping { checked: fn(sum: &str, in_floats: &str) -> String },
+}
+
+impl Sums {
+    /// A test for a sum that is too far from `in_floats` for rounding to explain it. One that wraps is off by 2^64.
+    pub(super) fn has_wrapped(sum: &str, in_floats: &str) -> String {
+        format!("abs({sum} - {in_floats}) > 9e18 + abs({in_floats}) / 4")
+    }
 }
 
 /// How a dimension that has a value for each element of an array is read.

@@ -23,7 +23,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use futures_util::stream::BoxStream;
 
-pub(crate) use features::{Arrays, Division, Estimate, Features, RawSqlRules};
+pub(crate) use features::{Arrays, Division, Estimate, Features, RawSqlRules, Sums};
 #[cfg(fuzzing)]
 pub(crate) use hive::{fuzz_log, fuzz_reply};
 pub(crate) use progress::{Progress, Reporter, Stage};

@@ -7,7 +7,7 @@ use super::check::Checker;
 use super::definition::MeasureSettings;
 use super::sql::arrays::Unnesting;
 use super::sql::reads::{Topic, tables_in};
-use super::sql::{division, merge, without_comments};
+use super::sql::{division, merge, sums, without_comments};
 use super::tables::Draft;
 use super::{Measure, Metric, Place, Rule, Template, TimeColumn};
 use crate::config::Fault;
@@ -109,5 +109,5 @@ fn aggregate(sql: &str, metric: &Metric, features: &Features) -> Result<(Rule, S
     let tokens = Lexer::new(&declared, &features.syntax).tokens()?;
     merge::check_aggregate(&Node::tree(&tokens)?, metric)?;
     let portable = division::in_aggregate(&declared, metric.kind, features)?;
-    Ok((Rule::Aggregate(portable), declared))
+    Ok((Rule::Aggregate(sums::made_exact(&portable, metric.kind, features)?), declared))
 }

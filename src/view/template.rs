@@ -7,7 +7,7 @@ use tera::{ErrorKind, Tera};
 use super::Metric;
 use super::sql::reads::{self, Topic};
 use super::sql::renderings::{markers, renderings};
-use super::sql::{division, merge, statement_of, text_to_send};
+use super::sql::{division, merge, statement_of, sums, text_to_send};
 use crate::engine::Features;
 use crate::error::{Error, Result, unknown};
 use crate::sql::{Kind, Lexer, Node, Select, Syntax};
@@ -47,6 +47,7 @@ impl Template {
         written.check_variables(text, features)?;
         let is_flat = written.check_statements(metric, topic, &features.syntax).map_err(|cause| (None, cause))?;
         let portable = division::in_template(&written.source, metric.kind, features);
+        let portable = portable.and_then(|sql| sums::made_exact(&sql, metric.kind, features));
         let portable = portable.map_err(|cause| (None, format!("{}: {cause}", metric.name)))?;
         Ok(Self { is_flat, ..Self::compile(&portable)? })
     }

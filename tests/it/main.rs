@@ -16,4 +16,5 @@ mod prometheus;
 mod reports;
 mod restrict;
 mod staying_up;
+mod types;
 mod verify;

@@ -1,8 +1,8 @@
 //! ClickHouse.
 
 use super::{
-    BEFORE_OFFSET, Dialect, Features, OVERFLOW, Pattern, Predicate, Result, Scalar, TimeKind, clock, day, enclosed,
-    has_wrapped, when_boolean_word,
+    BEFORE_OFFSET, Dialect, Features, Pattern, Predicate, Result, Scalar, TimeKind, clock, day, enclosed,
+    when_boolean_word,
 };
 use crate::calculator::regex::{Flavour, spelt};
 
@@ -48,15 +48,6 @@ impl Dialect for ClickHouse {
     fn exact_boolean(&self, sql: &str) -> String {
         let word = format!("CASE {} END", when_boolean_word(&self.exact_text(sql)));
         format!("if(match(toTypeName({sql}), 'String|Enum'), {word}, toBool({sql}))")
-    }
-
-    fn checked_sum(&self, sum: &str, operand: &str, again: &dyn Fn(&str) -> String) -> Option<String> {
-        let has_wrapped = has_wrapped(&format!("toFloat64({sum})"), &again(&format!("toFloat64({operand})")));
-        Some(format!("({sum} + throwIf(ifNull({has_wrapped}, 0), '{OVERFLOW}'))"))
-    }
-
-    fn decimal_sum(&self) -> Option<&'static str> {
-        None
     }
 
     fn folds_text(&self) -> bool {

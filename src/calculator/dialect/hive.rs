@@ -1,7 +1,7 @@
 //! Hive.
 
 use super::{
-    BEFORE_OFFSET, Dialect, Features, Pattern, Predicate, Result, Scalar, TimeKind, clock, day, enclosed, has_wrapped,
+    BEFORE_OFFSET, Dialect, Features, Pattern, Predicate, Result, Scalar, TimeKind, clock, day, enclosed,
     when_boolean_word,
 };
 use crate::calculator::regex::{Flavour, spelt};
@@ -50,17 +50,6 @@ impl Dialect for Hive {
     /// A cast would take almost any word for true.
     fn exact_boolean(&self, sql: &str) -> String {
         format!("CASE {} ELSE CAST({sql} AS DOUBLE) <> 0 END", when_boolean_word(&self.exact_text(sql)))
-    }
-
-    /// A sum of decimals that overflows is null.
-    fn checked_sum(&self, sum: &str, operand: &str, again: &dyn Fn(&str) -> String) -> Option<String> {
-        let in_floats = again(&format!("CAST({operand} AS DOUBLE)"));
-        let has_wrapped = has_wrapped(&format!("coalesce(CAST({sum} AS DOUBLE), 0)"), &in_floats);
-        Some(format!("if(assert_true(NOT coalesce({has_wrapped}, false)) IS NULL, {sum}, NULL)"))
-    }
-
-    fn decimal_sum(&self) -> Option<&'static str> {
-        None
     }
 
     fn folds_text(&self) -> bool {

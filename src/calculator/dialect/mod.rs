@@ -41,12 +41,6 @@ pub(crate) trait Dialect: Sync {
     /// A boolean, a number or a word such as `true`, as what equals `true` or `false`. Any number but 0 is true.
     fn exact_boolean(&self, sql: &str) -> String;
 
-    /// Where a sum can wrap around in silence: `sum`, but failing if it did. `again` gives that sum of another operand.
-    fn checked_sum(&self, sum: &str, operand: &str, again: &dyn Fn(&str) -> String) -> Option<String>;
-
-    /// The function to use in place of `sum` for decimals, where that would add them as floats.
-    fn decimal_sum(&self) -> Option<&'static str>;
-
     /// Whether a column's own collation may call different texts equal.
     fn folds_text(&self) -> bool;
 
@@ -115,14 +109,6 @@ pub(crate) fn dialect_of(engine: EngineKind) -> &'static dyn Dialect {
         EngineKind::Trino | EngineKind::Presto => &trino::Trino,
         EngineKind::Hive => &hive::Hive,
     }
-}
-
-/// What an engine says of a sum that has wrapped around.
-const OVERFLOW: &str = "a sum overflows its type; cast what it adds to a wider decimal";
-
-/// Whether a sum is too far from the same sum in floats for rounding to explain it. One that wraps is off by 2^64.
-fn has_wrapped(sum: &str, in_floats: &str) -> String {
-    format!("abs({sum} - {in_floats}) > 9e18 + abs({in_floats}) / 4")
 }
 
 /// What comes before the offset, after a clock reading.

@@ -55,15 +55,6 @@ impl Dialect for MySql {
         format!("CASE WHEN CHARSET({sql}) = 'binary' THEN {sql} <> 0 {} END", when_boolean_word(&text))
     }
 
-    /// Every sum of integers is a `DECIMAL`, with room to spare.
-    fn checked_sum(&self, _sum: &str, _operand: &str, _again: &dyn Fn(&str) -> String) -> Option<String> {
-        None
-    }
-
-    fn decimal_sum(&self) -> Option<&'static str> {
-        None
-    }
-
     fn folds_text(&self) -> bool {
         true
     }

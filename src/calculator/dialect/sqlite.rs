@@ -41,15 +41,6 @@ impl Dialect for Sqlite {
         format!("CASE WHEN typeof({sql}) <> 'text' THEN {sql} <> 0 {} END", when_boolean_word(sql))
     }
 
-    /// It fails by itself.
-    fn checked_sum(&self, _sum: &str, _operand: &str, _again: &dyn Fn(&str) -> String) -> Option<String> {
-        None
-    }
-
-    fn decimal_sum(&self) -> Option<&'static str> {
-        Some("decimal_sum")
-    }
-
     fn folds_text(&self) -> bool {
         true
     }

@@ -42,15 +42,6 @@ impl Dialect for Trino {
         format!("CAST({sql} AS boolean)")
     }
 
-    /// It fails by itself.
-    fn checked_sum(&self, _sum: &str, _operand: &str, _again: &dyn Fn(&str) -> String) -> Option<String> {
-        None
-    }
-
-    fn decimal_sum(&self) -> Option<&'static str> {
-        None
-    }
-
     fn folds_text(&self) -> bool {
         false
     }

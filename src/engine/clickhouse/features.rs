@@ -3,7 +3,7 @@
 use sqlparser::dialect::ClickHouseDialect;
 use sqlparser::tokenizer::{Token, Word};
 
-use crate::engine::features::{Arrays, Division, Estimate, Features, RawSqlRules, Respelling};
+use crate::engine::features::{Arrays, Division, Estimate, Features, RawSqlRules, Respelling, Sums};
 use crate::sql::{Quote, Syntax};
 
 pub(in crate::engine) static FEATURES: Features = Features {
@@ -26,6 +26,7 @@ pub(in crate::engine) static FEATURES: Features = Features {
         whole_quotient: |dividend, divisor| format!("intDiv({dividend}, {divisor})"),
         rounds_means: false,
     },
+    sums: Sums::Wrapping { checked: checked_sum },
     arrays: Some(Arrays {
         unnesting_functions: &["arrayJoin", "unnest"],
         map: |array, element, value| format!("arrayMap({element} -> {value}, {array})"),
@@ -50,6 +51,11 @@ pub(in crate::engine) static FEATURES: Features = Features {
         estimate: Some(Estimate { explain: "EXPLAIN ESTIMATE", scan_pattern: None }),
     },
 };
+
+fn checked_sum(sum: &str, in_floats: &str) -> String {
+    let has_wrapped = Sums::has_wrapped(&format!("toFloat64({sum})"), in_floats);
+    format!("({sum} + throwIf(ifNull({has_wrapped}, 0), 'a sum overflows: cast what it adds to a wider type'))")
+}
 
 const AFTER_ARRAY_JOIN: &str =
     ") ; ARRAY LEFT RIGHT INNER FULL CROSS ANY GLOBAL JOIN PREWHERE WHERE GROUP HAVING ORDER LIMIT UNION";

@@ -6,12 +6,14 @@ mod rows;
 #[cfg(test)]
 mod tests;
 mod types;
+mod versions;
 
 use std::error::Error as _;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use arc_swap::ArcSwap;
 use async_trait::async_trait;
 use bytes::Bytes;
 use clickhouse::error::Error as ClientError;
@@ -22,6 +24,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use self::client::Address;
 use self::rows::Rows;
+use self::versions::{Catalog, LIST_TABLES};
 use super::running::{Kill, Running, check_handle};
 use super::{Batches, Engine, Reporter, Statement};
 use crate::config::SourceSettings;
@@ -68,6 +71,7 @@ pub(super) fn open(settings: &SourceSettings, url: &str) -> Result<Box<dyn Engin
         settings: settings.settings.clone(),
         is_locked: AtomicBool::new(false),
         refuses_final: AtomicBool::new(false),
+        catalog: ArcSwap::default(),
         lacks: Default::default(),
     })))
 }
@@ -80,6 +84,8 @@ struct ClickHouse {
     is_locked: AtomicBool,
     /// The account may not set `final`, or the server is too old to know it.
     refuses_final: AtomicBool,
+    /// Read only once `final` has been refused.
+    catalog: ArcSwap<Catalog>,
     /// For each of the [`RESETS`], whether the server is too old to know it.
     lacks: [AtomicBool; RESETS.len()],
 }
@@ -174,6 +180,8 @@ impl ClickHouse {
     }
 
     async fn send(self: &Arc<Self>, statement: &Statement) -> Result<Reply, ClientError> {
+        let needs_rewriting = !statement.is_raw && !self.sets_final(statement);
+        let statement = if needs_rewriting { &self.with_final(statement).await? } else { statement };
         let query_id = format!("{}:{:016x}", statement.tag, fastrand::u64(..));
         statement.reporter.update(|progress| {
             // It says that the server has the statement, but a job cannot wait for the reply to show it.
@@ -198,6 +206,17 @@ impl ClickHouse {
             report(&statement.reporter, [summary.read_rows(), summary.read_bytes(), summary.total_rows_to_read()]);
         }
         Ok(Reply { first, rest, running, _polling: polling })
+    }
+
+    /// The same statement, with what the setting would have done written into it.
+    async fn with_final(&self, statement: &Statement) -> Result<Statement, ClientError> {
+        if !self.catalog.load().is_enough_for(&statement.sql) {
+            let listing = Statement { sql: LIST_TABLES.to_owned(), tag: statement.tag.clone(), ..Statement::probe() };
+            let lines = self.query(&listing).fetch_bytes("JSONEachRow")?.collect().await?;
+            let catalog = Catalog::read(&String::from_utf8_lossy(&lines));
+            self.catalog.store(Arc::new(catalog.map_err(|error| ClientError::Custom(error.to_string()))?));
+        }
+        Ok(Statement { sql: self.catalog.load().with_final(&statement.sql), ..statement.clone() })
     }
 
     /// The setting `final` drops old versions in each table that has them, even behind a view, and costs others nothing.

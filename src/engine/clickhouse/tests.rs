@@ -264,6 +264,46 @@ mod on_clickhouse {
 
     #[tokio::test]
     #[ignore = "needs ClickHouse"]
+    async fn any_account_reads_only_the_last_version_of_a_row() {
+        let (client, db) = (clickhouse::Client::default().with_url(url()), format!("test_{:x}", fastrand::u64(..)));
+        let unmerged = "ORDER BY id SETTINGS max_bytes_to_merge_at_max_space_in_pool = 0";
+        for sql in [
+            "CREATE DATABASE @",
+            &format!("CREATE TABLE @.orders (id Int8, amount Int8) ENGINE ReplacingMergeTree {unmerged}"),
+            "INSERT INTO @.orders VALUES (1, 100), (2, 5)",
+            "INSERT INTO @.orders VALUES (1, 10)",
+            "CREATE TABLE @.plain ENGINE MergeTree ORDER BY id AS SELECT * FROM @.orders FINAL",
+            "CREATE VIEW @.near AS SELECT * FROM @.orders",
+            "CREATE VIEW @.far AS SELECT * FROM @.near",
+            "CREATE TABLE @.merged AS @.orders ENGINE Merge(@, '^orders$')",
+            "CREATE TABLE @.merged_plain AS @.orders ENGINE Merge(@, '^plain$')",
+            "CREATE MATERIALIZED VIEW @.fed TO @.orders AS SELECT * FROM @.plain",
+        ] {
+            client.query_raw(&sql.replace('@', &db)).execute().await.unwrap();
+        }
+        for source in [server(), under_profile("readonly = 1").await, under_profile("readonly = 2").await] {
+            for from in [
+                "@.orders",
+                "`@`.`orders` o FINAL",
+                "@.plain",
+                "@.far WHERE far.id > 0",
+                "@.merged",
+                "@.merged_plain",
+                "@.fed",
+                "(SELECT id FROM @.plain) AS ids JOIN @.orders AS o USING (id)",
+                "numbers(1) AS one, @.near AS n",
+            ] {
+                let sql = format!("SELECT sum(amount) FROM {}", from.replace('@', &db));
+                assert_eq!(values(&source, &sql).await.unwrap(), ["Integer(15)"], "{from}");
+            }
+            let raw = Statement { is_raw: true, ..statement(&format!("SELECT sum(amount) FROM {db}.orders")) };
+            assert_eq!(source.fetch(raw).await.unwrap().columns[0].get(0).to_string(), "115");
+        }
+        client.query_raw(&format!("DROP DATABASE {db}")).execute().await.unwrap();
+    }
+
+    #[tokio::test]
+    #[ignore = "needs ClickHouse"]
     async fn a_profile_cannot_cut_a_result_short() {
         for readonly in [0, 1] {
             let profile = format!("max_result_rows = 9, result_overflow_mode = 'break', readonly = {readonly}");

@@ -3,7 +3,7 @@
 use sqlparser::dialect::HiveDialect;
 use sqlparser::tokenizer::Token;
 
-use crate::engine::features::{Division, Estimate, Features, RawSqlRules, Respelling};
+use crate::engine::features::{Division, Estimate, Features, RawSqlRules, Respelling, Sums};
 use crate::sql::{Quote, Syntax};
 
 pub(in crate::engine) static FEATURES: Features = Features {
@@ -26,6 +26,7 @@ pub(in crate::engine) static FEATURES: Features = Features {
         whole_quotient: |dividend, divisor| format!("CAST({dividend} / {divisor} AS BIGINT)"),
         rounds_means: true,
     },
+    sums: Sums::Wrapping { checked: checked_sum },
     arrays: None,
     raw_sql: RawSqlRules {
         parser: &HiveDialect {},
@@ -46,6 +47,12 @@ pub(in crate::engine) static FEATURES: Features = Features {
         }),
     },
 };
+
+/// A sum of decimals that overflows is null. NaN counts as greater than any number, so infinity is ruled out first.
+fn checked_sum(sum: &str, in_floats: &str) -> String {
+    let has_wrapped = Sums::has_wrapped(&format!("coalesce(CAST({sum} AS DOUBLE), 0)"), in_floats);
+    format!("if(assert_true(NOT coalesce(abs({in_floats}) < 1e100 AND {has_wrapped}, false)) IS NULL, {sum}, NULL)")
+}
 
 fn refusal(tokens: &[&Token]) -> Option<&'static str> {
     match tokens {

@@ -2,7 +2,7 @@
 
 use sqlparser::dialect::MySqlDialect;
 
-use crate::engine::features::{Division, Estimate, Features, RawSqlRules};
+use crate::engine::features::{Division, Estimate, Features, RawSqlRules, Sums};
 use crate::sql::{Quote, Syntax};
 
 pub(in crate::engine) static FEATURES: Features = Features {
@@ -25,6 +25,7 @@ pub(in crate::engine) static FEATURES: Features = Features {
         whole_quotient: |dividend, divisor| format!("({dividend} DIV {divisor})"),
         rounds_means: true,
     },
+    sums: Sums::Exact,
     arrays: None,
     raw_sql: RawSqlRules {
         parser: &MySqlDialect {},

@@ -2,7 +2,7 @@
 
 use sqlparser::dialect::SQLiteDialect;
 
-use crate::engine::features::{Division, Features, RawSqlRules};
+use crate::engine::features::{Division, Features, RawSqlRules, Sums};
 use crate::sql::{Quote, Syntax};
 
 pub(in crate::engine) static FEATURES: Features = Features {
@@ -25,6 +25,7 @@ pub(in crate::engine) static FEATURES: Features = Features {
         whole_quotient: |dividend, divisor| format!("CAST({dividend} / {divisor} AS INTEGER)"),
         rounds_means: false,
     },
+    sums: Sums::OfFloats { exact: "decimal_sum" },
     arrays: None,
     raw_sql: RawSqlRules {
         parser: &SQLiteDialect {},

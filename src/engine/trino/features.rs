@@ -2,7 +2,7 @@
 
 use sqlparser::dialect::GenericDialect;
 
-use crate::engine::features::{Division, Estimate, Features, RawSqlRules, Respelling};
+use crate::engine::features::{Division, Estimate, Features, RawSqlRules, Respelling, Sums};
 use crate::sql::{Quote, Syntax};
 
 pub(in crate::engine) static FEATURES: Features = Features {
@@ -29,6 +29,7 @@ pub(in crate::engine) static FEATURES: Features = Features {
         },
         rounds_means: true,
     },
+    sums: Sums::Exact,
     arrays: None,
     raw_sql: RawSqlRules {
         parser: &GenericDialect,

@@ -6,6 +6,7 @@ pub(super) mod division;
 pub(super) mod merge;
 pub(super) mod reads;
 pub(super) mod renderings;
+pub(super) mod sums;
 #[cfg(test)]
 mod tests;
 
