@@ -2,7 +2,8 @@
 
 use std::str::FromStr;
 
-use crate::config::{Config, EngineKind, SourceSettings};
+use crate::config::{Config, SourceSettings};
+use crate::engine::EngineKind;
 use crate::time::{Anchors, ClockFormat, EARLIEST, Edge, Granularity, Grid, LATEST, Moment, WeekStart, Zone};
 use crate::view::{Formula, Rule, Surroundings, ViewDefinition};
 

@@ -48,6 +48,7 @@ pub mod fuzzing;
 mod hex;
 mod job;
 mod router;
+mod scalars;
 mod schema;
 mod server;
 mod sql;

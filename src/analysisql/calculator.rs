@@ -5,29 +5,21 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 
 use super::tables::Calculator;
-use crate::config::{EngineKind, SourceSettings};
+use crate::config::SourceSettings;
+use crate::engine::{AnalysisQlRules, EngineKind};
 use crate::error::{Error, Result, unknown};
 
-/// Each with the `time` of its tables.
-const ENGINES: [(EngineKind, &str); 3] = [
-    (EngineKind::Clickhouse, "{ column: fdate, type: instant }"),
-    (EngineKind::Mysql, "{ column: fdate, type: datetime }"),
-    (
-        EngineKind::Presto,
-        r#"{ column: fdate, type: string, format: "%Y-%m-%d %H:%M:%S", partitions: { fday: "%Y-%m-%d", fhour: "%H" } }"#,
-    ),
-];
-
 impl Calculator {
-    /// With the `time` of its table.
-    pub fn engine(&self) -> Result<(EngineKind, &'static str)> {
-        let engine = ENGINES.into_iter().find(|(engine, _)| engine.name().eq_ignore_ascii_case(self.engine.trim()));
-        engine.ok_or_else(|| Error::config(unknown("avtc_type", &self.engine, ENGINES.map(|it| it.0.name()))))
+    pub fn engine(&self) -> Result<(EngineKind, &'static AnalysisQlRules)> {
+        let with_rules = |engine: EngineKind| Some((engine, engine.features().analysisql.as_ref()?));
+        let known = || EngineKind::ALL.into_iter().filter_map(with_rules);
+        let found = known().find(|(engine, _)| engine.name().eq_ignore_ascii_case(self.engine.trim()));
+        found.ok_or_else(|| Error::config(unknown("avtc_type", &self.engine, known().map(|(engine, _)| engine.name()))))
     }
 
     pub fn source(&self) -> Result<SourceSettings> {
-        let (engine, url) = (self.engine()?.0, self.url.expose());
-        let url = if engine == EngineKind::Clickhouse { without_tuning(url) } else { url.to_owned() };
+        let (engine, rules) = self.engine()?;
+        let url = without_tuning(self.url.expose(), rules.tuning_words);
         Ok(SourceSettings {
             engine,
             url: Some(url.as_str().into()),
@@ -61,13 +53,12 @@ fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the pattern is valid")
 }
 
-/// Leaves out the parameters that only tune ClickHouse's Java driver, which a source would refuse.
-fn without_tuning(url: &str) -> String {
-    const TUNING: [&str; 7] = ["timeout", "buffer", "time_zone", "keepalive", "maxtotal", "maxperroute", "decompress"];
+/// Leaves out the parameters that only tune a Java driver.
+fn without_tuning(url: &str, tuning_words: &[&str]) -> String {
     let Some((server, parameters)) = url.split_once('?') else { return url.to_owned() };
     let matters = |parameter: &&str| {
         let name = parameter.split('=').next().unwrap_or_default().to_lowercase();
-        !TUNING.iter().any(|word| name.contains(word))
+        !tuning_words.iter().any(|word| name.contains(word))
     };
     let kept: Vec<&str> = parameters.split('&').filter(matters).collect();
     if kept.is_empty() { server.to_owned() } else { format!("{server}?{}", kept.join("&")) }

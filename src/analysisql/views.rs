@@ -106,7 +106,7 @@ impl Writer<'_> {
         let (mut shared, mut metrics, mut files) = (None, Vec::new(), FileNames::default());
         for (metric, calculator) in table.calculators.iter().filter(|it| self.topic.metrics.contains_key(it.0)) {
             let source = self.source(calculator).map_err(|error| error.within(format!("metric {}", quoted(metric))))?;
-            let (time, path) = (calculator.engine()?.1, format!("{folder}/{}.sql", files.take(metric)));
+            let (time, path) = (calculator.engine()?.1.time, format!("{folder}/{}.sql", files.take(metric)));
             let (shared_source, shared_time) = shared.get_or_insert_with(|| (source.clone(), time));
             let keys = [
                 ("template", Some(scalar(&path))),

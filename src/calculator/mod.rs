@@ -2,12 +2,10 @@
 //!
 //! Nothing here chooses a table.
 
-mod dialect;
 mod formulas;
 mod part;
 mod predicate;
 mod probe;
-mod regex;
 mod sql;
 mod statement;
 mod time_sql;
@@ -15,7 +13,6 @@ mod time_text;
 
 use async_trait::async_trait;
 
-pub(crate) use dialect::dialect_of;
 pub(crate) use formulas::compute;
 pub(crate) use part::Cut;
 pub use part::Part;

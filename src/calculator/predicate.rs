@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use super::dialect::Dialect;
 use crate::dsl::{Comparison, Filter, Test};
+use crate::engine::{Dialect, number};
 use crate::error::Result;
 use crate::frame::{DataType, Scalar, Value};
 
@@ -15,9 +15,14 @@ const MAX_NARROWING_VALUES: usize = 1_000;
 /// Safe to combine with `AND`, `OR` or `NOT`: one that is made of others brings its own brackets.
 #[must_use]
 #[derive(Clone)]
-pub(crate) struct Predicate(String);
+pub(super) struct Predicate(String);
 
 impl Predicate {
+    /// `sql` brings its own brackets.
+    pub fn of(sql: String) -> Self {
+        Self(sql)
+    }
+
     pub fn compare(left: &str, sign: &str, right: &str) -> Self {
         Self(format!("{left} {sign} {right}"))
     }
@@ -260,17 +265,4 @@ fn without_booleans(kind: DataType, test: &Test) -> Option<Test> {
 /// Text that can only be meant for a text column.
 fn is_word(value: &Scalar) -> bool {
     matches!(value, Scalar::Text(_)) && value.convert(DataType::Float).is_none()
-}
-
-pub(super) fn number(value: &Scalar) -> String {
-    match value {
-        // Its digits alone are past 64 bits, and would be read as a float.
-        Scalar::Integer(i64::MIN) => format!("({} - 1)", i64::MIN + 1),
-        Scalar::Integer(integer) => integer.to_string(),
-        // With an exponent it is a double on every engine; `1.5` is a decimal on some.
-        Scalar::Float(float) => format!("{float:e}"),
-        Scalar::Decimal(digits) => digits.clone(),
-        Scalar::Boolean(boolean) => boolean.to_string(),
-        Scalar::Null | Scalar::Text(_) => "NULL".to_owned(),
-    }
 }

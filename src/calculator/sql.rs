@@ -5,9 +5,8 @@ use std::sync::Arc;
 use futures_util::TryStreamExt;
 
 use super::Part;
-use super::dialect::{Dialect, dialect_of};
 use super::statement::{Writer, aliases};
-use crate::engine::{Batch, Source, Statement};
+use crate::engine::{Batch, Dialect, Source, Statement};
 use crate::error::{Code, Error, Result};
 use crate::frame::{Column, Frame};
 
@@ -22,7 +21,7 @@ pub(crate) struct SqlCalculator {
 
 impl SqlCalculator {
     pub(super) fn dialect(&self) -> &'static dyn Dialect {
-        dialect_of(self.source.settings.engine)
+        self.source.dialect()
     }
 
     pub fn sql(&self, part: &Part) -> Result<String> {

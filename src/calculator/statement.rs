@@ -2,11 +2,11 @@
 
 use std::sync::LazyLock;
 
-use super::dialect::Dialect;
 use super::predicate::{FilterWriter, Predicate, Subject};
 use super::time_sql::TimeSql;
 use super::{Cut, Part};
 use crate::dsl::{Filter, Test};
+use crate::engine::Dialect;
 use crate::error::{Error, Result};
 use crate::frame::{DataType, Direction, Scalar};
 use crate::time::Span;

@@ -1,15 +1,15 @@
 //! A table's time in SQL. The proxy works out every offset, and the engine does only integer arithmetic.
 
-use super::dialect::Dialect;
 use super::predicate::Predicate;
 use super::time_text::{OwnOffset, clock};
-use crate::time::{ClockFormat, DAY, EARLIEST, Granularity, Grid, LATEST, Piece, Span, WeekStart, Zone};
-use crate::view::{TimeColumn, TimeKind};
+use crate::engine::Dialect;
+use crate::time::{ClockFormat, DAY, EARLIEST, Granularity, Grid, LATEST, Piece, Span, TimeKind, WeekStart, Zone};
+use crate::view::TimeColumn;
 
 /// A `CASE` with more branches than this becomes a tree, so that a row meets few of them.
 const MAX_BRANCHES: usize = 16;
 /// More than any two zones are apart.
-const WIDEST_OFFSETS: i64 = 2 * DAY;
+const MAX_OFFSET_DIFFERENCE: i64 = 2 * DAY;
 
 /// No offset is further from UTC.
 const MAX_OFFSET: i64 = 14 * 3_600;
@@ -73,7 +73,9 @@ impl<'a> TimeSql<'a> {
             return Vec::from_iter((!has_start).then(|| Predicate::compare(&year, "NOT IN", "('0000', '')")));
         }
         let is_date = matches!(self.time.kind, TimeKind::Instant | TimeKind::Datetime | TimeKind::Date);
-        let Some(is_real) = self.dialect.is_real_date(&self.column).filter(|_| is_date) else { return Vec::new() };
+        let Some(is_real) = self.dialect.is_real_date(&self.column).map(Predicate::of).filter(|_| is_date) else {
+            return Vec::new();
+        };
         // The bound lets an index pass over them.
         let mut tests = self.between(&self.column, (!has_start).then_some(FIRST_REAL_DAY), None);
         tests.push(is_real);
@@ -123,7 +125,7 @@ impl<'a> TimeSql<'a> {
     }
 
     fn value_seconds(&self, span: Span) -> String {
-        let may_be_negative = span.start < WIDEST_OFFSETS;
+        let may_be_negative = span.start < MAX_OFFSET_DIFFERENCE;
         let clock = self.format.as_ref().map(|format| clock(self.dialect, &self.column, format));
         self.dialect.seconds(clock.as_ref().unwrap_or(&self.column), &self.time.kind, may_be_negative)
     }
@@ -138,7 +140,7 @@ impl<'a> TimeSql<'a> {
     fn bucket_branches(&self, buckets: &Grid, span: Span, seconds: &str, is_reading: bool) -> Vec<Branch> {
         let zone = &self.time.zone;
         // With a number that is never negative, one remainder is enough.
-        let is_late = |step: i64| span.start > step + WIDEST_OFFSETS;
+        let is_late = |step: i64| span.start > step + MAX_OFFSET_DIFFERENCE;
         let arithmetic = |piece, offset: i64| match piece {
             Piece::Constant(start) => self.dialect.integer(start),
             Piece::Floor { step, phase } => {

@@ -1,7 +1,7 @@
 //! Reads a time that is kept as text, in SQL.
 
-use super::dialect::Dialect;
 use super::predicate::Predicate;
+use crate::engine::Dialect;
 use crate::time::ClockFormat;
 
 /// Enough for a fraction of nine digits and any offset.

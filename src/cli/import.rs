@@ -7,7 +7,8 @@ use super::connection::{Entry, Login, open};
 use super::project::{CONFIG, Project};
 use super::{ConfigFile, terminal};
 use crate::analysisql::{self, Views};
-use crate::config::{EngineKind, SourceSettings};
+use crate::config::SourceSettings;
+use crate::engine::EngineKind;
 use crate::error::{Error, Result};
 use crate::time::Zone;
 
@@ -68,7 +69,9 @@ impl AnalysisQl {
         if let Some(url) = &self.url {
             let unsaid = || Error::invalid("the tables do not say in which zone AnalysisQl runs: add --timezone");
             let zone = self.timezone.clone().ok_or_else(unsaid)?;
-            return Ok(("analysisql".to_owned(), self.login.settings(EngineKind::Mysql, url)?, zone));
+            let engine = EngineKind::ALL.into_iter().find(|engine| engine.can_hold_analysisql_views());
+            let engine = engine.ok_or_else(|| Error::internal("no engine can hold AnalysisQl's views"))?;
+            return Ok(("analysisql".to_owned(), self.login.settings(engine, url)?, zone));
         }
         let unnamed =
             || Error::invalid("give the URL of AnalysisQl's MySQL database, or a config that has `analysisql`");

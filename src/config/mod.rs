@@ -2,9 +2,7 @@
 
 mod auth;
 mod limits;
-mod scalars;
 mod sections;
-mod source;
 mod yaml;
 
 use std::path::{Path, PathBuf};
@@ -15,14 +13,14 @@ use serde::Deserialize;
 
 pub(crate) use auth::{AuthSettings, JwtSettings, KeySettings, Permission};
 pub(crate) use limits::Limits;
-pub(crate) use scalars::{Parsed, Period, Secret, Size};
 pub(crate) use sections::{
     AnalysisQlSettings, CacheSettings, CorsSettings, JobSettings, LogFormat, S3Settings, TlsSettings,
 };
-pub(crate) use source::{EngineKind, SourceSettings};
 pub(crate) use yaml::{Document, Fault, read_text, write};
 
+pub(crate) use crate::engine::SourceSettings;
 use crate::error::{Result, unknown};
+pub(crate) use crate::scalars::{Parsed, Period, Secret, Size};
 
 /// The settings of `metricgate.yaml`, read and checked.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -109,8 +107,8 @@ impl Config {
             return Err(vec![document.fault(&["limits", "filter_depth"], message)].into());
         }
         if let Some(AnalysisQlSettings { source, .. }) = &settings.analysisql {
-            let on_mysql = settings.sources.iter().filter(|(_, source)| source.engine == EngineKind::Mysql);
-            let names: Vec<&str> = on_mysql.map(|(name, _)| name.as_str()).collect();
+            let fitting = settings.sources.iter().filter(|(_, source)| source.engine.can_hold_analysisql_views());
+            let names: Vec<&str> = fitting.map(|(name, _)| name.as_str()).collect();
             if !names.contains(&source.as_str()) {
                 return Err(
                     vec![document.fault(&["analysisql", "source"], unknown("MySQL source", source, names))].into()

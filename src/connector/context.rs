@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::{Caller, Reservation};
 use crate::budget::Budget;
-use crate::engine::{Reporter, Source, Statement};
+use crate::engine::{Handling, Reporter, Source, Statement};
 
 pub(crate) fn now() -> i64 {
     jiff::Timestamp::now().as_second()
@@ -79,7 +79,8 @@ impl Context {
         let (tag, traceparent, caller) = (self.id.clone(), self.traceparent.clone(), self.caller.name.clone());
         let reporter = Reporter::default();
         self.usage().statements.push((source.name.clone(), reporter.clone()));
-        Statement { sql, tag, traceparent, caller, is_job: self.is_job, is_raw: false, reporter }
+        let handling = if self.is_job { Handling::JOB } else { Handling::INTERACTIVE };
+        Statement { sql, tag, traceparent, caller, handling, is_raw: false, reporter }
     }
 
     /// Each statement so far, with the name of its source.

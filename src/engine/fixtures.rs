@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::{Progress, Reporter, Source, Statement};
-use crate::config::SourceSettings;
+use crate::engine::SourceSettings;
 use crate::error::Result;
 
 pub fn port(variable: &str, default: u16) -> u16 {

@@ -9,9 +9,9 @@ use tokio::sync::oneshot;
 use crate::error::{Code, Error, Result};
 
 pub(super) struct Gate {
-    pub most_running: usize,
-    pub most_waiting: usize,
-    pub longest_wait: Duration,
+    pub max_running: usize,
+    pub max_waiting: usize,
+    pub max_wait: Duration,
     pub state: Mutex<State>,
 }
 
@@ -28,18 +28,18 @@ pub(super) struct Pass(Option<Arc<Gate>>);
 impl Gate {
     pub async fn enter(self: &Arc<Self>, caller: &Arc<str>) -> Result<Pass> {
         let busy = || {
-            let detail = format!("{} statements are running (max_statements), and more are waiting", self.most_running);
+            let detail = format!("{} statements are running (max_statements), and more are waiting", self.max_running);
             Error::new(Code::Overloaded, detail)
         };
         let turn = {
             let mut state = self.state();
-            if state.running < self.most_running {
+            if state.running < self.max_running {
                 state.running += 1;
                 return Ok(Pass(Some(self.clone())));
             }
-            state.join(caller, self.most_waiting)
+            state.join(caller, self.max_waiting)
         };
-        tokio::time::timeout(self.longest_wait, turn).await.map_err(|_| busy())?.map_err(|_| busy())
+        tokio::time::timeout(self.max_wait, turn).await.map_err(|_| busy())?.map_err(|_| busy())
     }
 
     /// How many are running, and how many are waiting.
@@ -55,7 +55,7 @@ impl Gate {
 
 impl State {
     /// When the queue is full, the last of the longest line is turned away.
-    fn join(&mut self, caller: &Arc<str>, most_waiting: usize) -> oneshot::Receiver<Pass> {
+    fn join(&mut self, caller: &Arc<str>, max_waiting: usize) -> oneshot::Receiver<Pass> {
         self.lines.iter_mut().for_each(|(_, line)| line.retain(|waiter| !waiter.is_closed()));
         self.lines.retain(|(_, line)| !line.is_empty());
         let (waiter, turn) = oneshot::channel();
@@ -63,7 +63,7 @@ impl State {
             Some((_, line)) => line.push_back(waiter),
             None => self.lines.push_back((caller.clone(), [waiter].into())),
         }
-        if self.lines.iter().map(|(_, line)| line.len()).sum::<usize>() > most_waiting
+        if self.lines.iter().map(|(_, line)| line.len()).sum::<usize>() > max_waiting
             && let Some((_, line)) = self.lines.iter_mut().max_by_key(|(name, line)| (line.len(), name == caller))
         {
             line.pop_back();
@@ -96,8 +96,8 @@ mod tests {
 
     #[tokio::test]
     async fn a_greedy_caller_neither_fills_the_queue_nor_goes_first() {
-        let longest_wait = Duration::from_secs(60);
-        let gate = Arc::new(Gate { most_running: 1, most_waiting: 3, longest_wait, state: Mutex::default() });
+        let max_wait = Duration::from_secs(60);
+        let gate = Arc::new(Gate { max_running: 1, max_waiting: 3, max_wait, state: Mutex::default() });
         let (greedy, modest) = ("greedy".into(), "modest".into());
         let mut pass = gate.enter(&greedy).await.unwrap();
         let mut waiters = [&greedy, &greedy, &greedy, &modest].map(|caller| Box::pin(gate.enter(caller)));

@@ -1,40 +1,48 @@
-//! One driver per engine, behind one interface: run a statement, report progress, cancel.
+//! A folder for each engine, with its driver and its dialect. Drivers run a statement, report progress and cancel.
 //!
 //! Nothing here knows a topic or a metric.
 
 mod clickhouse;
-mod features;
+mod credentials;
+mod dialect;
 #[cfg(test)]
 pub(crate) mod fixtures;
 mod gate;
 mod hive;
+mod kind;
 mod mysql;
 mod progress;
 mod replica;
 mod running;
 mod server_url;
+mod settings;
 mod source;
 mod sqlite;
 mod tls;
 mod trino;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use futures_util::stream::BoxStream;
 
-pub(crate) use features::{Arrays, Division, Estimate, Features, RawSqlRules, Sums};
+pub(crate) use credentials::SplitUrl;
+pub(crate) use dialect::{
+    AnalysisQlRules, CatalogRules, Dialect, Division, Estimate, Features, RawSqlRules, Sums, number,
+};
 #[cfg(fuzzing)]
 pub(crate) use hive::{fuzz_log, fuzz_reply};
+pub(crate) use kind::EngineKind;
 pub(crate) use progress::{Progress, Reporter, Stage};
+pub(crate) use settings::SourceSettings;
 pub(crate) use source::Source;
 
-use crate::config::{EngineKind, SourceSettings};
 use crate::error::{Code, Error, Result};
 use crate::frame::Column;
 
 /// For the drivers that would otherwise hold a row of any size.
-const LARGEST_ROW_MIB: usize = 16;
+const MAX_ROW_MIB: usize = 16;
 
 /// SQL to run, and what the engine's own log should say about it.
 #[derive(Clone, Debug, Default)]
@@ -46,11 +54,38 @@ pub(crate) struct Statement {
     pub traceparent: Option<String>,
     /// Whose turn it takes when the source is busy.
     pub caller: Arc<str>,
-    /// Set for a job: its own time limit applies in place of the source's, and progress is worth extra calls.
-    pub is_job: bool,
+    pub handling: Handling,
     /// The SQL means just what it says. Otherwise a table that keeps old versions of a row shows only the last.
     pub is_raw: bool,
     pub reporter: Reporter,
+}
+
+/// Which of its source's limits hold for a statement, and what trouble is taken over it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Handling {
+    /// Whether it waits for one of the source's `max_statements`.
+    pub is_queued: bool,
+    /// Whether the source's `query_timeout` ends it.
+    pub has_query_timeout: bool,
+    /// Whether its progress is worth extra calls, and another process must be able to end it.
+    pub is_followed: bool,
+    /// For how long a page of its result is asked for again, if that is longer than `connect_timeout`.
+    pub retry_for: Duration,
+}
+
+impl Handling {
+    /// A caller is waiting.
+    pub const INTERACTIVE: Self =
+        Self { is_queued: true, has_query_timeout: true, is_followed: false, retry_for: Duration::ZERO };
+    /// A job has a queue and a time limit of its own, and is too dear to lose to a load balancer's restart.
+    pub const JOB: Self =
+        Self { is_queued: false, has_query_timeout: false, is_followed: true, retry_for: Duration::from_secs(30) };
+}
+
+impl Default for Handling {
+    fn default() -> Self {
+        Self::INTERACTIVE
+    }
 }
 
 impl Statement {
@@ -61,7 +96,7 @@ impl Statement {
 }
 
 fn row_too_large() -> Error {
-    Error::new(Code::EngineError, format!("a row has more than {LARGEST_ROW_MIB} MiB"))
+    Error::new(Code::EngineError, format!("a row has more than {MAX_ROW_MIB} MiB"))
 }
 
 /// Some consecutive rows of a result, in the engine's own types.
@@ -108,29 +143,6 @@ pub(crate) trait Engine: Send + Sync {
     async fn cancel(&self, handle: &str) -> Result<()>;
 }
 
-impl EngineKind {
-    pub fn features(self) -> &'static Features {
-        match self {
-            Self::Sqlite => &sqlite::features::FEATURES,
-            Self::Clickhouse => &clickhouse::features::FEATURES,
-            Self::Mysql => &mysql::features::FEATURES,
-            Self::Trino | Self::Presto => &trino::features::FEATURES,
-            Self::Hive => &hive::features::FEATURES,
-        }
-    }
-}
-
-/// Checks the settings and makes a driver for one of the source's URLs. It does no I/O with the server.
-fn open(settings: &SourceSettings, url: &str) -> Result<Box<dyn Engine>> {
-    match settings.engine {
-        EngineKind::Sqlite => sqlite::open(settings),
-        EngineKind::Clickhouse => clickhouse::open(settings, url),
-        EngineKind::Mysql => mysql::open(settings, url),
-        EngineKind::Trino | EngineKind::Presto => trino::open(settings, url),
-        EngineKind::Hive => hive::open(settings, url),
-    }
-}
-
 static CLEANUPS: std::sync::LazyLock<tokio_util::task::TaskTracker> = std::sync::LazyLock::new(Default::default);
 
 /// Runs what a dropped statement still owes its engine, such as a cancel. For use in `Drop`.
@@ -143,7 +155,7 @@ pub(crate) fn clean_up(work: impl Future<Output = ()> + Send + 'static) {
 /// Waits a few seconds for those cancels, so that a process that exits leaves no statement running.
 pub(crate) async fn finish_cleanups() {
     CLEANUPS.close();
-    if tokio::time::timeout(std::time::Duration::from_secs(5), CLEANUPS.wait()).await.is_err() {
+    if tokio::time::timeout(Duration::from_secs(5), CLEANUPS.wait()).await.is_err() {
         tracing::warn!("an engine did not confirm a cancel before exit");
     }
 }

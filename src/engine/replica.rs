@@ -8,10 +8,10 @@ use futures_util::StreamExt;
 use super::{Batch, Batches, Engine, Reporter, Statement};
 use crate::error::{Code, Error, Result};
 
-const SHORTEST_REST: Duration = Duration::from_millis(250);
-const LONGEST_REST: Duration = Duration::from_secs(10);
+const MIN_REST: Duration = Duration::from_millis(250);
+const MAX_REST: Duration = Duration::from_secs(10);
 /// A caller who gives up sooner casts no doubt on the server.
-const SHORTEST_SILENCE: Duration = Duration::from_millis(250);
+const MIN_SILENCE: Duration = Duration::from_millis(250);
 
 pub(super) struct Replica {
     pub engine: Box<dyn Engine>,
@@ -97,7 +97,7 @@ fn was_received(statement: &Reporter) -> bool {
 impl Outage {
     fn new(error: Error, tried: Instant) -> Self {
         // The longer a failure takes, the more a caller loses by being the one to try.
-        let rest = (2 * tried.elapsed()).clamp(SHORTEST_REST, LONGEST_REST);
+        let rest = (2 * tried.elapsed()).clamp(MIN_REST, MAX_REST);
         Self { error, rest, next_try: Instant::now() + rest, is_silent: false }
     }
 }
@@ -110,7 +110,7 @@ impl Wait<'_> {
 
 impl Drop for Wait<'_> {
     fn drop(&mut self) {
-        if self.has_ended || self.began.elapsed() < SHORTEST_SILENCE || was_received(&self.reporter) {
+        if self.has_ended || self.began.elapsed() < MIN_SILENCE || was_received(&self.reporter) {
             return;
         }
         let (Ok(runtime), replica) = (tokio::runtime::Handle::try_current(), self.replica.clone()) else { return };

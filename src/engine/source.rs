@@ -8,8 +8,7 @@ use tokio::time::{Instant, timeout_at};
 
 use super::gate::Gate;
 use super::replica::Replica;
-use super::{Batch, Batches, Features, Progress, Statement};
-use crate::config::SourceSettings;
+use super::{Batch, Batches, Dialect, Features, Progress, SourceSettings, Statement};
 use crate::error::{Code, Error, Result};
 
 pub(crate) struct Source {
@@ -25,15 +24,19 @@ impl Source {
     pub fn open(name: &str, settings: SourceSettings) -> Result<Self> {
         let first = settings.url.as_ref().map_or("", |url| url.expose());
         let urls = [first].into_iter().chain(settings.replicas.iter().map(|url| url.expose()));
-        let replica = |url| Ok(Replica::new(super::open(&settings, url)?, settings.connect_timeout()));
+        let replica = |url| Ok(Replica::new(settings.engine.open(&settings, url)?, settings.connect_timeout()));
         let replicas = urls.map(replica).collect::<Result<_>>()?;
         let gate = Arc::new(Gate {
-            most_running: settings.max_statements.unwrap_or(32).max(1),
-            most_waiting: settings.max_queued.unwrap_or(128),
-            longest_wait: settings.queue_timeout.map_or(Duration::from_secs(10), |period| period.0),
+            max_running: settings.max_statements.unwrap_or(32).max(1),
+            max_waiting: settings.max_queued.unwrap_or(128),
+            max_wait: settings.queue_timeout.map_or(Duration::from_secs(10), |period| period.0),
             state: Mutex::default(),
         });
         Ok(Self { name: name.to_owned(), settings, replicas, gate })
+    }
+
+    pub fn dialect(&self) -> &'static dyn Dialect {
+        self.settings.engine.dialect()
     }
 
     pub fn features(&self) -> &'static Features {
@@ -44,9 +47,9 @@ impl Source {
     pub fn run(self: &Arc<Self>, statement: Statement) -> Batches {
         let (source, name) = (self.clone(), self.name.clone());
         let batches = async_stream::try_stream! {
-            // Jobs have a limit of their own.
-            let _pass = if statement.is_job { None } else { Some(source.gate.enter(&statement.caller).await?) };
-            let began = (!statement.is_job).then(Instant::now);
+            let handling = statement.handling;
+            let _pass = if handling.is_queued { Some(source.gate.enter(&statement.caller).await?) } else { None };
+            let began = handling.has_query_timeout.then(Instant::now);
             let (mut next, mut rest) = source.in_time(began, source.begin(statement)).await?;
             while let Some(batch) = next {
                 yield batch;
@@ -84,12 +87,12 @@ impl Source {
     async fn begin(&self, statement: Statement) -> Result<(Option<Batch>, Batches)> {
         statement.reporter.update(|progress| progress.replica = 0);
         let (last, others) = self.replicas.split_last().ok_or_else(|| Error::internal("no server"))?;
-        for (place, replica) in others.iter().enumerate() {
+        for (position, replica) in others.iter().enumerate() {
             match replica.begin(statement.clone()).await {
                 Err(error) if error.code() == Code::EngineUnavailable => {
                     statement
                         .reporter
-                        .update(|progress| *progress = Progress { replica: place + 1, ..Progress::default() });
+                        .update(|progress| *progress = Progress { replica: position + 1, ..Progress::default() });
                 }
                 begun => return begun,
             }

@@ -1,5 +1,5 @@
 use super::*;
-use crate::config::EngineKind::{self, *};
+use crate::engine::EngineKind::{self, *};
 
 /// The code of a statement, with `T` for each text and `N` for each quoted name.
 fn code(sql: &str, engine: EngineKind) -> String {

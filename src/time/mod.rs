@@ -6,6 +6,7 @@
 mod format;
 mod granularity;
 mod grid;
+mod kind;
 mod moment;
 mod span;
 mod zone;
@@ -13,6 +14,7 @@ mod zone;
 pub(crate) use format::ClockFormat;
 pub(crate) use granularity::{Granularity, Unit, WeekStart};
 pub(crate) use grid::{Grid, Piece};
+pub(crate) use kind::TimeKind;
 pub(crate) use moment::{Anchors, Edge, Moment, Step};
 pub(crate) use span::{Span, Spans};
 pub(crate) use zone::Zone;

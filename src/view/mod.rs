@@ -27,7 +27,7 @@ pub(crate) use file_names::FileNames;
 pub(crate) use formula::Formula;
 pub(crate) use holding::Holding;
 pub(crate) use template::Template;
-pub(crate) use time_column::{TimeColumn, TimeKind};
+pub(crate) use time_column::TimeColumn;
 
 use crate::error::{Code, Error, Result, unknown};
 use crate::frame::{DataType, Merge, Scalar};

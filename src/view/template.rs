@@ -147,7 +147,7 @@ fn fault(error: tera::Error) -> Fault {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::config::EngineKind;
+    use crate::engine::EngineKind;
     use crate::view::tests::checked;
 
     fn parse(text: &str, engine: EngineKind) -> Result<Template, Fault> {

@@ -2,7 +2,7 @@
 
 use super::definition::{TimeSettings, TimeType};
 use crate::error::quoted;
-use crate::time::{ClockFormat, Granularity, Unit, Zone};
+use crate::time::{ClockFormat, Granularity, TimeKind, Zone};
 
 #[derive(Debug)]
 pub(crate) struct TimeColumn {
@@ -12,16 +12,6 @@ pub(crate) struct TimeColumn {
     pub zone: Zone,
     /// From the one that spells the year down.
     pub partitions: Vec<(String, ClockFormat)>,
-}
-
-#[derive(Debug, PartialEq)]
-pub(crate) enum TimeKind {
-    Instant,
-    EpochSeconds,
-    EpochMillis,
-    Datetime,
-    Date,
-    Text(ClockFormat),
 }
 
 impl TimeColumn {
@@ -58,21 +48,5 @@ impl TimeColumn {
         }
         let zone = settings.timezone.as_ref().map_or(view_zone, |zone| &zone.0).clone();
         Ok(Self { column: settings.column.clone(), kind, zone, partitions })
-    }
-}
-
-impl TimeKind {
-    /// Whether it holds what a local clock showed, rather than a point in time.
-    pub fn is_reading(&self) -> bool {
-        matches!(self, Self::Datetime | Self::Date | Self::Text(_))
-    }
-
-    /// The smallest unit that it tells apart.
-    pub fn resolution(&self) -> Unit {
-        match self {
-            Self::Date => Unit::Day,
-            Self::Text(format) => format.resolution(),
-            _ => Unit::Second,
-        }
     }
 }

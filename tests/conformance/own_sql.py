@@ -107,7 +107,7 @@ def a_row_with_an_array_counts_once(engine: Engine) -> None:
         ({"groups": ["tag"]}, [["new", 11], ["old", 1000], ["promo", 1], [None, 1000]]),
         ({"groups": ["tag"], "where": either}, [["new", 11], ["promo", 1]]),
         ({"groups": ["label"], "where": either}, [["a", 1], ["b", 10]]),
-        (top, [["old", 1000, False], [None, 11, True]]),
+        (top, [["old", False, 1000], [None, True, 11]]),
     ]
     view = topic("tagged", stored(engine, "tagged"), metrics, dimensions)
     query = {"type": "query", "topic": "tagged", "interval": DAY}

@@ -6,7 +6,6 @@ mod role;
 mod spelling;
 mod table;
 mod time;
-mod versions;
 mod view;
 
 use std::path::{Path, PathBuf};
@@ -18,7 +17,8 @@ use self::view::{Draft, Topic};
 use super::connection::{Entry, Login, open};
 use super::project::{CONFIG, Project};
 use super::terminal;
-use crate::config::{Config, EngineKind, SourceSettings};
+use crate::config::{Config, SourceSettings};
+use crate::engine::EngineKind;
 use crate::error::{Error, Result, quoted};
 use crate::time::Zone;
 use crate::view::{FileNames, Surroundings, ViewDefinition};
@@ -60,12 +60,7 @@ pub(super) struct Init {
 
 fn engine_named(name: String) -> Result<EngineKind> {
     let unclear = || Error::invalid("the URL does not tell the engine: add --engine, such as --engine clickhouse");
-    match name.to_lowercase().as_str() {
-        "ch" => Ok(EngineKind::Clickhouse),
-        "mariadb" => Ok(EngineKind::Mysql),
-        "hive2" => Ok(EngineKind::Hive),
-        name => EngineKind::ALL.into_iter().find(|engine| engine.name() == name).ok_or_else(unclear),
-    }
+    EngineKind::named(&name).ok_or_else(unclear)
 }
 
 impl Init {
@@ -107,12 +102,14 @@ impl Init {
     fn settings(&self) -> Result<SourceSettings> {
         let url = self.url.trim();
         let bare = url.strip_prefix("jdbc:").unwrap_or(url);
-        let scheme = bare.split_once(':').map_or("sqlite", |(scheme, _)| scheme);
+        // What has no scheme is a file of the default engine.
+        let scheme = bare.split_once(':').map_or(EngineKind::default().name(), |(scheme, _)| scheme);
         let engine = self.engine.map_or_else(|| engine_named(scheme.to_owned()), Ok)?;
-        if engine != EngineKind::Sqlite {
+        if engine.features().url.is_some() {
             return self.login.settings(engine, url);
         }
-        let file = Path::new(bare.strip_prefix("sqlite://").or(bare.strip_prefix("sqlite:")).unwrap_or(bare));
+        let after_scheme = bare.strip_prefix(&format!("{}:", engine.name()));
+        let file = Path::new(after_scheme.map_or(bare, |rest| rest.strip_prefix("//").unwrap_or(rest)));
         if !file.is_file() {
             return Err(Error::invalid("the source is neither a file nor a URL such as mysql://reader@127.0.0.1/mart"));
         }

@@ -1,7 +1,6 @@
 //! Guesses what a column is for, mostly from its name.
 
 use super::table::{Class, Column, Table};
-use crate::config::EngineKind;
 use crate::frame::{DataType, Value};
 use crate::view::is_reserved;
 
@@ -111,8 +110,7 @@ impl Metric {
     fn of(table: &Table, column: &Column, is_amount: bool) -> Self {
         let (name, sql, description) = (column.name.clone(), table.quoted(column), column.comment.clone());
         let kind = if column.is_wide() { DataType::Decimal } else { column.class.number_type() };
-        // Trino's sum of this type would have only seven digits.
-        let is_short = column.declared == "real" && matches!(table.engine, EngineKind::Trino | EngineKind::Presto);
+        let is_short = table.catalog().short_float_type == Some(&column.declared);
         let merged = |function: &'static str, guess| {
             let (name, description) = (name.clone(), description.clone());
             let sql =
@@ -120,9 +118,7 @@ impl Metric {
             Self { name, kind, merge: Some(function), sql, guess, description }
         };
         let averaged = |name, guess| {
-            // The others round the average of integers or of decimals.
-            let is_exact = matches!(table.engine, EngineKind::Clickhouse | EngineKind::Sqlite);
-            let sql = format!("avg({sql}{})", if is_exact { "" } else { " * 1e0" });
+            let sql = format!("avg({sql})");
             Self { name, kind: DataType::Float, merge: None, sql, guess: Some(guess), description: description.clone() }
         };
         let is_declared =

@@ -6,8 +6,6 @@ use jiff::civil::DateTime;
 use regex::Regex;
 
 use super::table::{Class, Column, Table};
-use crate::calculator::dialect_of;
-use crate::config::EngineKind;
 use crate::frame::Value;
 use crate::time::{ClockFormat, Moment, Unit, Zone, reading_of};
 
@@ -46,10 +44,10 @@ impl Spelling {
             Class::Date => typed("date", Unit::Day),
             Class::Text => Self::of_text(table, column, name),
             Class::Integer | Class::Float | Class::Decimal if is_named_as_time(column) => {
-                // These compare no number with text.
-                let is_strict = matches!(table.engine, EngineKind::Trino | EngineKind::Presto);
-                let text =
-                    if is_strict { dialect_of(table.engine).exact_text(&table.quoted(column)) } else { name.clone() };
+                let text = match table.catalog().compares_numbers_with_text {
+                    true => name.clone(),
+                    false => table.dialect.exact_text(&table.quoted(column)),
+                };
                 Self::of_text(table, column, text).or_else(|| Self::of_epoch(table, column, name))
             }
             _ => None,
@@ -85,8 +83,9 @@ impl Spelling {
         let second = |shape: &Shape| shape.reading - shape.offset.filter(|_| has_offsets).unwrap_or(0);
         let seconds = shapes.iter().map(|shape| shape.as_ref().map(second)).collect();
         let zone = first.offset.filter(|_| all_have_offsets).and_then(zone_at);
-        let is_sqlites = table.engine == EngineKind::Sqlite && clock_format == ClockFormat::sql() && zone.is_none();
-        let (kind, format) = if is_sqlites { ("datetime", None) } else { ("string", Some(first.format)) };
+        let is_engines_own =
+            table.dialect.keeps_times_as_text() && clock_format == ClockFormat::sql() && zone.is_none();
+        let (kind, format) = if is_engines_own { ("datetime", None) } else { ("string", Some(first.format)) };
         Some(Self { column: sql, kind, format, zone, has_offsets, resolution: clock_format.resolution(), seconds })
     }
 

@@ -5,11 +5,8 @@ use std::sync::{Arc, LazyLock};
 use regex::Regex;
 
 use super::spelling::Spelling;
-use super::versions;
-use crate::calculator::dialect_of;
-use crate::config::EngineKind;
 use crate::connector::Context;
-use crate::engine::{Batch, Source, Statement};
+use crate::engine::{Batch, CatalogRules, Dialect, Source, Statement};
 use crate::error::{Error, Result};
 use crate::frame::{self, Value};
 
@@ -23,7 +20,7 @@ pub(super) struct Table {
     pub name: String,
     /// Its whole name, as SQL.
     pub from: String,
-    pub engine: EngineKind,
+    pub dialect: &'static dyn Dialect,
     pub columns: Vec<Column>,
 }
 
@@ -59,24 +56,25 @@ impl Table {
     pub async fn read(source: &Arc<Source>, typed: &str) -> Result<Self> {
         static PART: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r#"`([^`]+)`|"([^"]+)"|([^.]+)"#).expect("the pattern is valid"));
-        let (engine, dialect) = (source.settings.engine, dialect_of(source.settings.engine));
+        let (dialect, catalog) = (source.dialect(), &source.features().catalog);
         let parts: Vec<&str> = PART.captures_iter(typed.trim()).map(|part| part.extract::<1>().1[0]).collect();
         let name = parts.last().copied().unwrap_or_default().to_owned();
         let from = parts.iter().map(|part| dialect.name(part)).collect::<Vec<_>>().join(".");
-        let describe = match engine {
-            EngineKind::Sqlite => format!("SELECT name, type, pk FROM pragma_table_xinfo({})", dialect.text(&name)),
-            EngineKind::Mysql => format!("SHOW FULL COLUMNS FROM {from}"),
-            _ => format!("DESCRIBE {from}"),
-        };
-        let mut table = Self { name, from, engine, columns: described(&fetch(source, describe).await?, engine) };
+        let description = fetch(source, (catalog.describe)(&from, &name)).await?;
+        let mut table = Self { name, from, dialect, columns: described(&description, catalog) };
         if table.columns.is_empty() {
             return Err(Error::invalid("there is no such table"));
         }
-        if engine == EngineKind::Clickhouse {
-            let marks = versions::columns(source, parts.iter().rev().nth(1).copied(), &table.name).await?;
+        if let Some(versions) = &catalog.versions {
+            let database = parts.iter().rev().nth(1).copied();
+            let definitions = fetch(source, (versions.definitions)(database, &table.name)).await?;
+            let marks: Vec<String> = definitions.columns[0]
+                .iter()
+                .flat_map(|definition| (versions.columns)(&definition.to_string()))
+                .collect();
             table.columns.iter_mut().for_each(|column| column.marks_versions = marks.contains(&column.name));
         }
-        let is_read = |column: &Column| column.class != Class::Other || engine == EngineKind::Sqlite;
+        let is_read = |column: &Column| column.class != Class::Other || catalog.has_loose_types;
         let read: Vec<Column> = table.columns.iter().filter(|column| is_read(column)).cloned().collect();
         if !read.is_empty() {
             let sampled = table.sampled(source, read, SAMPLE_ROWS).await?;
@@ -87,17 +85,12 @@ impl Table {
 
     /// These columns, with their values in the first rows.
     async fn sampled(&self, source: &Arc<Source>, mut columns: Vec<Column>, rows: usize) -> Result<Vec<Column>> {
-        // Bytes that are not text would fail the whole statement.
-        let readable = |column: &Column| match (self.engine, column.class, self.quoted(column)) {
-            (EngineKind::Sqlite, _, name) => format!("CASE typeof({name}) WHEN 'blob' THEN '\u{fffd}' ELSE {name} END"),
-            (EngineKind::Clickhouse, Class::Text, name) => format!("toValidUTF8(toString({name}))"),
-            (.., name) => name,
-        };
+        let readable = |column: &Column| (self.catalog().readable)(&self.quoted(column), column.class == Class::Text);
         let list = columns.iter().map(readable).collect::<Vec<_>>().join(", ");
         let batch = fetch(source, format!("SELECT {list} FROM {} LIMIT {rows}", self.from)).await?;
         for (column, sample) in columns.iter_mut().zip(batch.columns) {
             column.sample = sample;
-            if self.engine == EngineKind::Sqlite {
+            if self.catalog().has_loose_types {
                 column.class = column.class_of_values();
             }
         }
@@ -110,8 +103,12 @@ impl Table {
         Ok(Spelling::of(self, &longer[0]).map(|spelling| spelling.seconds).unwrap_or_default())
     }
 
+    pub fn catalog(&self) -> &'static CatalogRules {
+        &self.dialect.features().catalog
+    }
+
     pub fn quoted(&self, column: &Column) -> String {
-        dialect_of(self.engine).name(&column.name)
+        self.dialect.name(&column.name)
     }
 }
 
@@ -120,58 +117,40 @@ pub(super) async fn fetch(source: &Arc<Source>, sql: String) -> Result<Batch> {
     source.fetch(Statement { is_raw: true, ..Context::of_operator().statement(source, sql) }).await
 }
 
-fn described(batch: &Batch, engine: EngineKind) -> Vec<Column> {
-    let (mut columns, mut lists_partitions) = (Vec::<Column>::new(), false);
-    for row in 0..batch.len() {
-        let text = |place: usize| batch.columns[place].get(row).to_string();
-        let named = |name: &str| batch.names.iter().position(|it| it.eq_ignore_ascii_case(name)).map(text);
-        // Hive pads its answer, and lists the partition keys again under a heading.
-        let (name, declared) = (if engine == EngineKind::Hive { text(0).trim().to_owned() } else { text(0) }, text(1));
-        if engine == EngineKind::Hive && (lists_partitions || name.is_empty() || name.starts_with('#')) {
-            lists_partitions = true;
-            columns.iter_mut().filter(|column| column.name == name).for_each(|column| column.is_partition = true);
-            continue;
-        }
-        // ClickHouse stores nothing for it.
-        if named("default_type").is_some_and(|kind| kind == "EPHEMERAL") {
-            continue;
-        }
-        let comment = named("comment").filter(|comment| comment.trim() != "from deserializer").unwrap_or_default();
-        columns.push(Column {
-            name,
-            class: Class::of(&declared, engine),
-            declared: declared.trim().to_owned(),
-            comment: comment.trim().to_owned(),
-            is_in_primary_key: named("key").is_some_and(|key| key == "PRI") || named("pk").is_some_and(|it| it != "0"),
-            is_partition: named("extra").is_some_and(|extra| extra == "partition key"),
-            ..Column::default()
-        });
-    }
-    columns
+fn described(description: &Batch, catalog: &CatalogRules) -> Vec<Column> {
+    let described = (catalog.columns)(description).into_iter();
+    let columns = described.map(|column| Column {
+        class: Class::of(&column.declared, catalog),
+        name: column.name,
+        declared: column.declared,
+        comment: column.comment,
+        is_in_primary_key: column.is_in_primary_key,
+        is_partition: column.is_partition,
+        ..Column::default()
+    });
+    columns.collect()
 }
 
 impl Class {
-    pub fn of(declared: &str, engine: EngineKind) -> Self {
+    pub fn of(declared: &str, catalog: &CatalogRules) -> Self {
         static TYPE: LazyLock<Regex> = LazyLock::new(|| {
             let wrappers = r"(?:nullable\(|lowcardinality\(|simpleaggregatefunction\(\w+, *)*";
             Regex::new(&format!(r"^{wrappers}([a-z]*)[0-9]*(.*)")).expect("the pattern is valid")
         });
         let declared = declared.trim().to_lowercase();
         let [base, rest] = TYPE.captures(&declared).map_or(["", ""], |parts| parts.extract().1);
-        match (base, engine) {
-            ("datetime", EngineKind::Clickhouse) | ("timestamp", EngineKind::Mysql) => Self::Instant,
-            ("timestamp", _) if rest.contains("with ") => Self::Instant,
-            ("timestamp" | "datetime", _) => Self::Datetime,
-            ("date", _) => Self::Date,
-            ("int" | "uint" | "integer" | "tinyint" | "smallint" | "mediumint" | "bigint" | "year", _) => Self::Integer,
-            ("decimal" | "numeric", _) if rest.replace(' ', "").contains(",0)") => Self::Integer,
-            ("decimal" | "numeric" | "money", _) => Self::Decimal,
-            ("float" | "double" | "real", _) => Self::Float,
-            ("bit", _) if rest == "(1)" => Self::Boolean,
-            ("bool" | "boolean", _) => Self::Boolean,
-            ("string" | "fixedstring" | "char" | "varchar" | "enum" | "set" | "uuid" | "ipv" | "ipaddress", _) => {
-                Self::Text
-            }
+        match base {
+            _ if catalog.instant_type == Some(base) => Self::Instant,
+            "timestamp" if rest.contains("with ") => Self::Instant,
+            "timestamp" | "datetime" => Self::Datetime,
+            "date" => Self::Date,
+            "int" | "uint" | "integer" | "tinyint" | "smallint" | "mediumint" | "bigint" | "year" => Self::Integer,
+            "decimal" | "numeric" if rest.replace(' ', "").contains(",0)") => Self::Integer,
+            "decimal" | "numeric" | "money" => Self::Decimal,
+            "float" | "double" | "real" => Self::Float,
+            "bit" if rest == "(1)" => Self::Boolean,
+            "bool" | "boolean" => Self::Boolean,
+            "string" | "fixedstring" | "char" | "varchar" | "enum" | "set" | "uuid" | "ipv" | "ipaddress" => Self::Text,
             _ if base.ends_with("text") => Self::Text,
             _ => Self::Other,
         }

@@ -7,8 +7,8 @@ use super::spelling::{Spelling, zone_at};
 use super::table::{Class, Column, SAMPLE_ROWS, Table};
 use crate::engine::Source;
 use crate::error::{Error, Result};
-use crate::time::{ClockFormat, DAY, Granularity, Grid, Unit, WeekStart, Zone};
-use crate::view::{TimeColumn, TimeKind};
+use crate::time::{ClockFormat, DAY, Granularity, Grid, TimeKind, Unit, WeekStart, Zone};
+use crate::view::TimeColumn;
 
 /// A table that is sorted by time may begin with many rows of one time. With fewer than this, more rows are read.
 const ENOUGH_TIMES: usize = 10;

@@ -12,9 +12,9 @@ use hyper_util::client::legacy::connect::{Connect, HttpConnector};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use tower::{BoxError, ServiceExt};
 
-use crate::config::SourceSettings;
+use super::features::URL_STYLE;
 use crate::engine::server_url::{ServerUrl, switch};
-use crate::engine::tls;
+use crate::engine::{SourceSettings, tls};
 use crate::error::{Error, Result};
 
 const EXAMPLE: &str = "http://127.0.0.1:8123";
@@ -36,7 +36,7 @@ impl Address {
         let jdbc = text.strip_prefix("jdbc:");
         // `jdbc:ch:https://…` names the protocol, and `jdbc:ch://…` leaves it to `ssl`.
         let protocol = jdbc.and_then(|rest| Some(rest.split_once(':')?.1)).filter(|rest| !rest.starts_with("//"));
-        let url = ServerUrl::parse(protocol.or(jdbc).unwrap_or(text), settings, EXAMPLE)?;
+        let url = ServerUrl::parse(protocol.or(jdbc).unwrap_or(text), &URL_STYLE, settings, EXAMPLE)?;
         let is_http = matches!(url.scheme.as_str(), "http" | "https");
         let is_ours = matches!(url.scheme.as_str(), "clickhouse" | "ch") && !matches!(url.port, Some(9000 | 9440));
         if !is_http && !is_ours {

@@ -3,10 +3,15 @@
 use sqlparser::dialect::ClickHouseDialect;
 use sqlparser::tokenizer::{Token, Word};
 
-use crate::engine::features::{Arrays, Division, Estimate, Features, RawSqlRules, Respelling, Sums};
+use super::catalog::CATALOG;
+use crate::engine::credentials::UrlStyle;
+use crate::engine::dialect::{AnalysisQlRules, Arrays, Division, Estimate, Features, RawSqlRules, Respelling, Sums};
 use crate::sql::{Quote, Syntax};
 
-pub(in crate::engine) static FEATURES: Features = Features {
+pub(super) const URL_STYLE: UrlStyle = UrlStyle { schemes: &["ch"], has_semicolons: false, token_parameter: None };
+
+pub(super) static FEATURES: Features = Features {
+    url: Some(URL_STYLE),
     syntax: Syntax {
         line_comments: &["--", "//", "#"],
         dashes_need_space: false,
@@ -50,6 +55,12 @@ pub(in crate::engine) static FEATURES: Features = Features {
         respelling,
         estimate: Some(Estimate { explain: "EXPLAIN ESTIMATE", scan_pattern: None }),
     },
+    catalog: CATALOG,
+    analysisql: Some(AnalysisQlRules {
+        time: "{ column: fdate, type: instant }",
+        tuning_words: &["timeout", "buffer", "time_zone", "keepalive", "maxtotal", "maxperroute", "decompress"],
+        holds_views: false,
+    }),
 };
 
 fn checked_sum(sum: &str, in_floats: &str) -> String {

@@ -1,7 +1,9 @@
 //! ClickHouse, over HTTP.
 
+mod catalog;
 mod client;
-pub(super) mod features;
+pub(super) mod dialect;
+mod features;
 mod rows;
 #[cfg(test)]
 mod tests;
@@ -27,7 +29,7 @@ use self::rows::Rows;
 use self::versions::{Catalog, LIST_TABLES};
 use super::running::{Kill, Running, check_handle};
 use super::{Batches, Engine, Reporter, Statement};
-use crate::config::SourceSettings;
+use crate::engine::SourceSettings;
 use crate::error::{Error, Result};
 
 /// A profile can set each of these to cut a result short in silence. Even `readonly = 1` accepts them unchanged.
@@ -54,7 +56,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(500);
 /// A connection that fails this soon was closed while it was idle.
 const STALE_WITHIN: Duration = Duration::from_secs(1);
 /// A message can quote the whole statement.
-const LONGEST_MESSAGE: usize = 2000;
+const MAX_MESSAGE_LENGTH: usize = 2000;
 
 const UNKNOWN_SETTING: u32 = 115;
 const READONLY: u32 = 164;
@@ -185,11 +187,11 @@ impl ClickHouse {
         let query_id = format!("{}:{:016x}", statement.tag, fastrand::u64(..));
         statement.reporter.update(|progress| {
             // It says that the server has the statement, but a job cannot wait for the reply to show it.
-            progress.query_id = statement.is_job.then(|| query_id.clone());
+            progress.query_id = statement.handling.is_followed.then(|| query_id.clone());
             progress.handle = Some(query_id.clone());
         });
         let mut rest = self.query(statement).with_setting("query_id", &query_id).fetch_bytes(rows::FORMAT)?;
-        let polling = statement.is_job.then(|| {
+        let polling = statement.handling.is_followed.then(|| {
             AbortOnDropHandle::new(tokio::spawn(self.clone().poll(query_id.clone(), statement.reporter.clone())))
         });
         let mut running = Running::new(self.clone(), query_id.clone());
@@ -314,7 +316,7 @@ fn failure(error: ClientError) -> Error {
         code(&error).is_some_and(|code| !matches!(code, TOO_MANY_SIMULTANEOUS_QUERIES | ALL_CONNECTION_TRIES_FAILED));
     match error {
         ClientError::BadResponse(mut message) => {
-            message.truncate(message.floor_char_boundary(LONGEST_MESSAGE));
+            message.truncate(message.floor_char_boundary(MAX_MESSAGE_LENGTH));
             // One with no code is from a load balancer.
             if is_refusal { Error::engine(message) } else { Error::unavailable(message) }
         }

@@ -5,7 +5,7 @@
 use bytes::{Buf, BytesMut};
 
 use super::types::{Scratch, Type, Unread, read_length, read_text};
-use crate::engine::{Batch, LARGEST_ROW_MIB, row_too_large};
+use crate::engine::{Batch, MAX_ROW_MIB, row_too_large};
 use crate::error::{Error, Result, quoted};
 use crate::frame::Column;
 
@@ -27,7 +27,7 @@ pub(super) struct Rows {
 
 impl Rows {
     pub fn push(&mut self, chunk: &[u8]) -> Result<()> {
-        if self.batch_bytes + self.unread.len() > BATCH_BYTES + (LARGEST_ROW_MIB << 20) {
+        if self.batch_bytes + self.unread.len() > BATCH_BYTES + (MAX_ROW_MIB << 20) {
             return Err(row_too_large());
         }
         self.unread.extend_from_slice(chunk);

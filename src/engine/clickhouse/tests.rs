@@ -5,10 +5,10 @@ use futures_util::StreamExt;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 
-use crate::config::{EngineKind, Period, SourceSettings};
 use crate::engine::fixtures::{self, open, statement, values, wait_for_count};
-use crate::engine::{Source, Statement};
+use crate::engine::{EngineKind, Source, SourceSettings, Statement};
 use crate::error::Code;
+use crate::scalars::Period;
 
 fn settings(url: &str) -> SourceSettings {
     SourceSettings { engine: EngineKind::Clickhouse, url: Some(url.into()), ..SourceSettings::default() }
@@ -345,7 +345,7 @@ mod on_clickhouse {
     #[tokio::test]
     #[ignore = "needs ClickHouse"]
     async fn a_job_reports_progress_and_another_process_cancels_it() {
-        let job = Statement { is_job: true, ..statement(SLOW) };
+        let job = Statement { handling: crate::engine::Handling::JOB, ..statement(SLOW) };
         let reporter = job.reporter.clone();
         let cancel = async {
             let progress = fixtures::wait_for_progress(&reporter, |progress| progress.rows_read > Some(0)).await;

@@ -10,7 +10,7 @@ use jiff::tz::Offset;
 
 use crate::frame::Value;
 
-const DEEPEST_TYPE: usize = 16;
+const MAX_TYPE_DEPTH: usize = 16;
 const LONG_ITEM: &str = "an array that floats cannot hold exactly; cast it to Array(Float64) or wrap it in toString()";
 const SECONDS_PER_DAY: i64 = 86_400;
 
@@ -62,7 +62,7 @@ pub(super) struct Scratch {
 
 impl Type {
     pub fn parse(name: &str) -> Option<Self> {
-        Self::parse_within(name, DEEPEST_TYPE)
+        Self::parse_within(name, MAX_TYPE_DEPTH)
     }
 
     fn parse_within(name: &str, depth: usize) -> Option<Self> {

@@ -5,10 +5,12 @@
 use std::fmt;
 
 use indexmap::IndexMap;
-use percent_encoding::percent_decode_str;
 
-use crate::config::{Secret, SourceSettings};
+use super::features::URL_STYLE;
+use crate::engine::SourceSettings;
+use crate::engine::credentials::{Credentials, SplitUrl, decoded};
 use crate::error::{Error, Result};
+use crate::scalars::Secret;
 
 const DEFAULT_PORT: u16 = 10_000;
 
@@ -39,30 +41,28 @@ pub(super) struct Address {
 impl Address {
     /// The source's own keys win over the URL.
     pub fn read(settings: &SourceSettings, url: &str) -> Result<Self> {
-        let url = url.trim();
+        let split = SplitUrl::new(url, &URL_STYLE, settings)?;
+        let url = &split.without_credentials();
+        let Credentials { user, password, .. } = split.credentials;
         let rest = url.strip_prefix("jdbc:").unwrap_or(url).strip_prefix("hive2://").ok_or_else(misshapen)?;
         let (rest, variables) = rest.split_once('#').unwrap_or((rest, ""));
         let (rest, hive_settings) = rest.split_once('?').unwrap_or((rest, ""));
         let (rest, options) = rest.split_once(';').unwrap_or((rest, ""));
-        let (authority, database) = rest.split_once('/').unwrap_or((rest, ""));
-        let (login, hosts) = authority.rsplit_once('@').unwrap_or(("", authority));
-        let (user, password) = login.split_once(':').unwrap_or((login, ""));
+        let (hosts, database) = rest.split_once('/').unwrap_or((rest, ""));
         if !database.chars().all(|c| c.is_alphanumeric() || c == '_') {
             return Err(misshapen());
         }
 
         let mut address = Self {
             hosts: hosts.split(',').map(|host| read_host(host).ok_or_else(misshapen)).collect::<Result<_>>()?,
-            user: (!user.is_empty()).then(|| decoded(user)),
-            password: (!password.is_empty()).then(|| decoded(password).as_str().into()),
+            user,
+            password,
             ..Self::default()
         };
         for (name, value) in pairs(options)? {
             address.take_option(&name, value, settings)?;
         }
         address.tls |= settings.tls || settings.ca.is_some();
-        address.user = settings.user.clone().or(address.user);
-        address.password = settings.password.clone().or(address.password);
 
         let database = settings.database.as_deref().unwrap_or(database);
         let hive_settings = pairs(hive_settings)?.into_iter().chain(settings.settings.clone());
@@ -76,8 +76,6 @@ impl Address {
     fn take_option(&mut self, name: &str, value: String, settings: &SourceSettings) -> Result<()> {
         let refuse = |advice: &str| Err(Error::config(advice));
         match (name.to_lowercase().as_str(), value.to_lowercase().as_str()) {
-            ("user", _) => self.user = Some(value),
-            ("password", _) => self.password = Some(value.as_str().into()),
             ("auth", "nosasl") => self.no_sasl = true,
             ("ssl", "true") => self.tls = true,
             ("hive.server2.proxy.user", _) => drop(self.configuration.insert(name.to_lowercase(), value)),
@@ -129,10 +127,6 @@ fn read_host(text: &str) -> Option<Host> {
 fn pairs(list: &str) -> Result<Vec<(String, String)>> {
     let pair = |pair: &str| pair.split_once('=').map(|(name, value)| (decoded(name.trim()), decoded(value)));
     list.split(';').filter(|text| !text.is_empty()).map(|text| pair(text).ok_or_else(misshapen)).collect()
-}
-
-fn decoded(text: &str) -> String {
-    percent_decode_str(text).decode_utf8_lossy().into_owned()
 }
 
 #[cfg(test)]

@@ -132,9 +132,9 @@ impl Connection {
         self.call("GetResultSetMetadata", operation.operation_request()).await
     }
 
-    pub async fn fetch(&mut self, operation: Id, what: Fetch, most_rows: usize) -> Result<Reply> {
+    pub async fn fetch(&mut self, operation: Id, what: Fetch, max_rows: usize) -> Result<Reply> {
         const FETCH_NEXT: i32 = 0;
-        let request = operation.operation_request().i32(2, FETCH_NEXT).i64(3, most_rows as i64).i16(4, what as i16);
+        let request = operation.operation_request().i32(2, FETCH_NEXT).i64(3, max_rows as i64).i16(4, what as i16);
         self.call("FetchResults", request).await
     }
 

@@ -10,15 +10,16 @@ use tokio_rustls::TlsConnector;
 
 use super::address::{Address, Host};
 use super::thrift::{self, Fields, Message, Node, Walker};
-use crate::config::{Period, SourceSettings};
+use crate::engine::SourceSettings;
 use crate::error::{Error, Result};
+use crate::scalars::Period;
 
 const SASL_START: u8 = 1;
 const SASL_OK: u8 = 2;
 const SASL_BAD: u8 = 3;
 const SASL_ERROR: u8 = 4;
 const SASL_COMPLETE: u8 = 5;
-const LONGEST_SASL_MESSAGE: usize = 64 << 10;
+const MAX_SASL_MESSAGE_BYTES: usize = 64 << 10;
 /// SASL PLAIN refuses an empty name or password, even on a server that checks neither.
 const ANONYMOUS: &str = "anonymous";
 /// Such a server reads a login as the start of a long message. It waits for the rest, or hangs up.
@@ -88,7 +89,7 @@ impl Dialer {
             |lost: Error| Error::unavailable(format!("{}{NO_SASL_HINT}", lost.engine_message().unwrap_or_default()));
         connection.fill(5).await.map_err(hinted)?;
         let (status, size) = (connection.received[0], thrift::size_at(&connection.received, 1).unwrap_or_default());
-        if !matches!(status, SASL_BAD | SASL_ERROR | SASL_COMPLETE) || size > LONGEST_SASL_MESSAGE {
+        if !matches!(status, SASL_BAD | SASL_ERROR | SASL_COMPLETE) || size > MAX_SASL_MESSAGE_BYTES {
             let host = &connection.host;
             return Err(Error::unavailable(format!(
                 "{host} does not answer with SASL PLAIN: check the port and `tls`"
@@ -202,10 +203,10 @@ pub(super) struct Refusal(pub String);
 impl Refusal {
     /// A failed task's message goes on with pages of Java stack frames, which are left out.
     pub fn new(message: Node<'_>) -> Self {
-        const LONGEST: usize = 4_000;
+        const MAX_LENGTH: usize = 4_000;
         let message = String::from_utf8_lossy(message.binary().unwrap_or(b"it gave no reason"));
         let lines = message.lines().filter(|line| !line.starts_with("\tat ") && !line.starts_with("\t... "));
-        Self(lines.flat_map(|line| ['\n'].into_iter().chain(line.chars())).skip(1).take(LONGEST).collect())
+        Self(lines.flat_map(|line| ['\n'].into_iter().chain(line.chars())).skip(1).take(MAX_LENGTH).collect())
     }
 
     /// Hive has a status code for this, but sends it as a plain error.

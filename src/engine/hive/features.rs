@@ -3,10 +3,15 @@
 use sqlparser::dialect::HiveDialect;
 use sqlparser::tokenizer::Token;
 
-use crate::engine::features::{Division, Estimate, Features, RawSqlRules, Respelling, Sums};
+use super::catalog::CATALOG;
+use crate::engine::credentials::UrlStyle;
+use crate::engine::dialect::{Division, Estimate, Features, RawSqlRules, Respelling, Sums};
 use crate::sql::{Quote, Syntax};
 
-pub(in crate::engine) static FEATURES: Features = Features {
+pub(super) const URL_STYLE: UrlStyle = UrlStyle { schemes: &["hive2"], has_semicolons: true, token_parameter: None };
+
+pub(super) static FEATURES: Features = Features {
+    url: Some(URL_STYLE),
     syntax: Syntax {
         line_comments: &["--"],
         dashes_need_space: false,
@@ -46,6 +51,8 @@ pub(in crate::engine) static FEATURES: Features = Features {
             )),
         }),
     },
+    catalog: CATALOG,
+    analysisql: None,
 };
 
 /// A sum of decimals that overflows is null. NaN counts as greater than any number, so infinity is ruled out first.

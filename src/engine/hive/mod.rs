@@ -5,8 +5,10 @@
 
 mod address;
 mod calls;
+mod catalog;
 mod connection;
-pub(super) mod features;
+pub(super) mod dialect;
+mod features;
 mod rows;
 mod session;
 mod stages;
@@ -29,12 +31,12 @@ use self::rows::Schema;
 use self::session::Session;
 use self::yarn::Yarn;
 use super::{Batch, Batches, Engine, Statement};
-use crate::config::SourceSettings;
+use crate::engine::SourceSettings;
 use crate::error::{Error, Result};
 
 /// Pages start small and are then sized by their bytes, so that wide rows take no more memory than narrow ones.
 const FIRST_PAGE_ROWS: usize = 100;
-const MOST_PAGE_ROWS: usize = 10_000;
+const MAX_PAGE_ROWS: usize = 10_000;
 const PAGE_BYTES: usize = 2 << 20;
 const AFTER_EMPTY_PAGE: Duration = Duration::from_millis(50);
 
@@ -57,7 +59,7 @@ impl Engine for Arc<Hive> {
         Box::pin(async_stream::try_stream! {
             let mut session = Session::open(hive, &statement).await?;
             let operation = session.execute(&statement).await?;
-            if !watch::until_finished(&mut session, &operation, statement.is_job).await? {
+            if !watch::until_finished(&mut session, &operation, statement.handling.is_followed).await? {
                 yield Batch::default();
                 return;
             }
@@ -69,7 +71,7 @@ impl Engine for Arc<Hive> {
                 let batch = schema.batch(response)?;
                 // Hive says "no more rows" on every page, so only an empty one is the end.
                 if batch.len() > 0 {
-                    page_rows = (PAGE_BYTES.saturating_mul(batch.len()) / reply.size()).clamp(1, MOST_PAGE_ROWS);
+                    page_rows = (PAGE_BYTES.saturating_mul(batch.len()) / reply.size()).clamp(1, MAX_PAGE_ROWS);
                     is_first = false;
                     drop(reply);
                     yield batch;

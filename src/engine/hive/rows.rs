@@ -9,7 +9,7 @@ use crate::engine::Batch;
 use crate::error::{Error, Result, quoted};
 use crate::frame::{Column, Decimal, Value};
 
-const MOST_COLUMNS: usize = 65_536;
+const MAX_COLUMNS: usize = 65_536;
 
 #[derive(Clone, Copy)]
 enum Type {
@@ -71,7 +71,7 @@ impl Schema {
     /// From the answer to `GetResultSetMetadata`.
     pub fn read(response: Node<'_>) -> Result<Self> {
         let columns = response.field(2).field(1);
-        if !(1..=MOST_COLUMNS).contains(&columns.len()) {
+        if !(1..=MAX_COLUMNS).contains(&columns.len()) {
             return Err(Error::engine(format!("the result has {} columns", columns.len())));
         }
         let describe = |column: Node<'_>| {

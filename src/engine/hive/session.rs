@@ -12,16 +12,16 @@ use super::address::{Host, setting_key};
 use super::calls::{EXECUTE, Id, Operation};
 use super::connection::Connection;
 use super::stages;
-use crate::config::Period;
 use crate::engine::{Reporter, Statement, clean_up};
 use crate::error::{Code, Error, Result};
+use crate::scalars::Period;
 
 const TAG_SETTINGS: [&str; 2] = ["tez.application.tags", "mapreduce.job.tags"];
 /// Opening or closing a session waits for the metastore and HDFS, which can take longer than a connection may.
 const SESSION_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long a dropped statement may go on compiling before its session is closed under it.
 const COMPILE_GRACE: Duration = Duration::from_secs(1);
-const LONGEST_COMPILE: Duration = Duration::from_secs(600);
+const MAX_COMPILE_TIME: Duration = Duration::from_secs(600);
 /// An application that was being submitted during the first kill is listed by the second.
 const BETWEEN_KILLS: Duration = Duration::from_secs(1);
 
@@ -67,7 +67,7 @@ impl Session {
         let mut connection = hive.dialer.connect(host).await?;
         // YARN lowers the case of a tag, and allows it 100 characters.
         let tag = format!("metricgate-{:.50}-{}", statement.tag.to_lowercase(), uuid::Uuid::new_v4().simple());
-        let mut tagged = if statement.is_job { TAG_SETTINGS.to_vec() } else { Vec::new() };
+        let mut tagged = if statement.handling.is_followed { TAG_SETTINGS.to_vec() } else { Vec::new() };
         let mut notes = Vec::new();
         let session = loop {
             let mut configuration = hive.dialer.address.configuration.clone();
@@ -141,7 +141,7 @@ impl Hive {
             let mut reply = timeout(COMPILE_GRACE, connection.receive()).await;
             if reply.is_err() {
                 let (closed, late) =
-                    tokio::join!(self.close(&handle, None), timeout(LONGEST_COMPILE, connection.receive()));
+                    tokio::join!(self.close(&handle, None), timeout(MAX_COMPILE_TIME, connection.receive()));
                 reply = late;
                 if reply.is_err() {
                     return closed;

@@ -17,8 +17,8 @@ pub(super) const FAILED: &str = "FAILED";
 pub(super) const CANCELLED: &str = "CANCELLED";
 
 /// Progress is stored and sent often, so no list in it may grow with the log.
-const MOST_LISTED: usize = 1_000;
-const LONGEST_NAME: usize = 200;
+const MAX_LISTED: usize = 1_000;
+const MAX_NAME_LENGTH: usize = 200;
 
 macro_rules! pattern {
     ($text:literal) => {{
@@ -120,8 +120,8 @@ struct Task {
 }
 
 pub(super) fn read_status(status: &Status<'_>, now: Timestamp, progress: &mut Progress) {
-    const LONGEST_JSON: usize = 4 << 20;
-    let json = status.tasks_json().filter(|json| json.len() <= LONGEST_JSON).unwrap_or_default();
+    const MAX_JSON_LENGTH: usize = 4 << 20;
+    let json = status.tasks_json().filter(|json| json.len() <= MAX_JSON_LENGTH).unwrap_or_default();
     let tasks: Vec<Task> = serde_json::from_str(json).unwrap_or_default();
     for task in tasks.into_iter().filter(|task| task.task_type.as_deref() == Some("MAPRED")) {
         let Some(stage) = stage(progress, &task.task_id) else { continue };
@@ -134,7 +134,7 @@ pub(super) fn read_status(status: &Status<'_>, now: Timestamp, progress: &mut Pr
         let time = |millis: Option<i64>| Timestamp::from_millisecond(millis?).ok().map(|time| time.to_string());
         stage.started_at = time(task.begin_time).or(stage.started_at.take());
         stage.ended_at = time(task.end_time).or(stage.ended_at.take());
-        let job = task.external_handle.filter(|handle| handle.len() <= LONGEST_NAME);
+        let job = task.external_handle.filter(|handle| handle.len() <= MAX_NAME_LENGTH);
         stage.hadoop_job_id = job.or(stage.hadoop_job_id.take());
     }
     read_tez_table(status.tez_table(), now, progress);
@@ -147,7 +147,7 @@ pub(super) fn read_status(status: &Status<'_>, now: Timestamp, progress: &mut Pr
 fn read_tez_table(table: Node<'_>, now: Timestamp, progress: &mut Progress) {
     let places = ["VERTICES", "STATUS", "COMPLETED", "TOTAL"]
         .map(|header| table.field(1).items().position(|name| name.text() == Some(header)));
-    for row in table.field(2).items().take(MOST_LISTED) {
+    for row in table.field(2).items().take(MAX_LISTED) {
         let cells = places.map(|place| row.items().nth(place?)?.text());
         let [Some(name), Some(state), Some(done), Some(all)] = cells else { continue };
         let state = match state {
@@ -181,21 +181,21 @@ pub(super) fn finish(state: &str, now: Timestamp, progress: &mut Progress) {
         enter(stage, if stage.state == PENDING && state == FAILED { CANCELLED } else { state }, now);
     }
     if state == COMPLETED {
-        let jobs = progress.stages.iter().filter(|stage| is_job(stage)).count();
+        let jobs = progress.stages.iter().filter(|stage| is_map_reduce_job(stage)).count();
         progress.total_jobs.get_or_insert(jobs as u32);
         progress.fraction = Some(1.0);
     }
 }
 
 pub(super) fn add_once(list: &mut Vec<String>, item: &str) {
-    if list.len() < MOST_LISTED && !list.iter().any(|listed| listed == item) {
+    if list.len() < MAX_LISTED && !list.iter().any(|listed| listed == item) {
         list.push(item.to_owned());
     }
 }
 
 fn stage<'a>(progress: &'a mut Progress, name: &str) -> Option<&'a mut Stage> {
     let stages = &mut progress.stages;
-    if stages.len() < MOST_LISTED && name.len() <= LONGEST_NAME && stages.iter().all(|stage| stage.name != name) {
+    if stages.len() < MAX_LISTED && name.len() <= MAX_NAME_LENGTH && stages.iter().all(|stage| stage.name != name) {
         stages.push(Stage { name: name.to_owned(), state: PENDING.to_owned(), ..Stage::default() });
     }
     stages.iter_mut().find(|stage| stage.name == name)
@@ -226,14 +226,14 @@ fn advance(stage: &mut Stage, fraction: f64) {
 }
 
 /// As opposed to a vertex within a Tez job.
-fn is_job(stage: &Stage) -> bool {
+fn is_map_reduce_job(stage: &Stage) -> bool {
     stage.name.starts_with("Stage-")
 }
 
 /// MapReduce has no figure for the whole, so each job counts alike. Tez has its own.
 fn sum_up(progress: &mut Progress) {
     if let Some(total @ 1..) = progress.total_jobs
-        && progress.stages.iter().all(is_job)
+        && progress.stages.iter().all(is_map_reduce_job)
     {
         let done = progress.stages.iter().filter_map(|stage| stage.fraction).fold(0.0, |sum, part| sum + part);
         progress.fraction = Some((done / f64::from(total)).min(1.0));

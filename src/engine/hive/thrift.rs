@@ -23,15 +23,15 @@ pub(super) const CALL: u8 = 1;
 pub(super) const REPLY: u8 = 2;
 
 /// Hive's deepest reply, a column's type qualifiers, has 12 levels.
-const MOST_LEVELS: usize = 32;
-pub(super) const MOST_BYTES: usize = 64 << 20;
+const MAX_DEPTH: usize = 32;
+pub(super) const MAX_BYTES: usize = 64 << 20;
 
 pub(super) fn malformed(what: &str) -> Error {
     Error::engine(format!("the reply is not HiveServer2's binary Thrift: {what}"))
 }
 
 pub(super) fn too_large() -> Error {
-    Error::engine(format!("one reply is larger than {} MiB", MOST_BYTES >> 20))
+    Error::engine(format!("one reply is larger than {} MiB", MAX_BYTES >> 20))
 }
 
 /// A struct that is being written.
@@ -160,7 +160,7 @@ impl Walker {
             };
             let Some((size, inner)) = head(kind, bytes.get(start..).unwrap_or_default())? else { return Ok(None) };
             let end = start.saturating_add(size);
-            if end > MOST_BYTES {
+            if end > MAX_BYTES {
                 return Err(too_large());
             } else if end > bytes.len() {
                 return Ok(None);
@@ -170,7 +170,7 @@ impl Walker {
             }
             self.at = end;
             self.levels.extend(inner);
-            if self.levels.len() > MOST_LEVELS {
+            if self.levels.len() > MAX_DEPTH {
                 return Err(malformed("it nests too deeply"));
             }
         }
@@ -324,7 +324,7 @@ mod tests {
     #[test]
     fn depth_and_size_are_refused_before_the_bytes_arrive() {
         let refusal = |bytes: &[u8]| Walker::over(&[STRUCT]).end(bytes).unwrap_err().to_string();
-        assert!(refusal(&[STRUCT, 0, 1].repeat(MOST_LEVELS)).contains("nests too deeply"));
+        assert!(refusal(&[STRUCT, 0, 1].repeat(MAX_DEPTH)).contains("nests too deeply"));
         assert!(refusal(&[BINARY, 0, 1, 0xff, 0xff, 0xff, 0xff]).contains("larger than 64 MiB"));
         assert!(refusal(&[LIST, 0, 1, STOP, 0x7f, 0xff, 0xff, 0xff]).contains("type 0"));
     }

@@ -1,4 +1,4 @@
-//! Waits for a statement to end. For a job it also follows the log and YARN, which can never fail it.
+//! Waits for a statement to end. It may also follow the log and YARN, which can never fail it.
 
 use std::time::Duration;
 
@@ -25,16 +25,16 @@ const LOG_PAGE_LINES: usize = 1_000;
 const LAST_LOOK: Duration = Duration::from_secs(3);
 
 /// Returns whether there is a result to fetch.
-pub(super) async fn until_finished(session: &mut Session, operation: &Operation, is_job: bool) -> Result<bool> {
+pub(super) async fn until_finished(session: &mut Session, operation: &Operation, is_followed: bool) -> Result<bool> {
     let (hive, reporter, tag) = (session.hive.clone(), session.reporter.clone(), session.handle.yarn_tag.clone());
     let (host, ended) = (session.connection().host.clone(), CancellationToken::new());
     let polling = async {
-        let outcome = poll_status(session.connection(), operation, is_job, &reporter).await;
+        let outcome = poll_status(session.connection(), operation, is_followed, &reporter).await;
         session.is_finished = outcome.is_ok();
         ended.cancel();
         outcome
     };
-    if !is_job {
+    if !is_followed {
         return polling.await;
     }
     let following = async {
@@ -60,14 +60,14 @@ pub(super) async fn until_finished(session: &mut Session, operation: &Operation,
 async fn poll_status(
     connection: &mut Connection,
     operation: &Operation,
-    is_job: bool,
+    is_followed: bool,
     reporter: &Reporter,
 ) -> Result<bool> {
     loop {
         let next = Instant::now() + STATUS_EVERY;
-        let reply = connection.status(operation.id, is_job).await?;
+        let reply = connection.status(operation.id, is_followed).await?;
         let status = Status(reply.response()?);
-        if is_job {
+        if is_followed {
             reporter.update(|progress| stages::read_status(&status, Timestamp::now(), progress));
         }
         if status.is_finished()? {

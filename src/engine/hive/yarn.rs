@@ -7,10 +7,10 @@ use reqwest::{Client, RequestBuilder, StatusCode, redirect};
 use serde::Deserialize;
 use url::Url;
 
-use crate::config::SourceSettings;
+use crate::engine::SourceSettings;
 use crate::error::{Error, Result, root_cause};
 
-const LONGEST_LIST: usize = 8 << 20;
+const MAX_LIST_LENGTH: usize = 8 << 20;
 
 pub(super) struct Yarn {
     client: Client,
@@ -103,7 +103,7 @@ impl Yarn {
         let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await.map_err(describe)? {
             body.extend(chunk);
-            if body.len() > LONGEST_LIST {
+            if body.len() > MAX_LIST_LENGTH {
                 return Err("its list of applications is too long".to_owned());
             }
         }

@@ -2,10 +2,15 @@
 
 use sqlparser::dialect::MySqlDialect;
 
-use crate::engine::features::{Division, Estimate, Features, RawSqlRules, Sums};
+use super::catalog::CATALOG;
+use crate::engine::credentials::UrlStyle;
+use crate::engine::dialect::{AnalysisQlRules, Division, Estimate, Features, RawSqlRules, Sums};
 use crate::sql::{Quote, Syntax};
 
-pub(in crate::engine) static FEATURES: Features = Features {
+pub(super) const URL_STYLE: UrlStyle = UrlStyle { schemes: &["mariadb"], has_semicolons: false, token_parameter: None };
+
+pub(super) static FEATURES: Features = Features {
+    url: Some(URL_STYLE),
     syntax: Syntax {
         line_comments: &["--", "#"],
         dashes_need_space: true,
@@ -38,4 +43,10 @@ pub(in crate::engine) static FEATURES: Features = Features {
         respelling: |_, _| None,
         estimate: Some(Estimate { explain: "EXPLAIN FORMAT=TRADITIONAL", scan_pattern: None }),
     },
+    catalog: CATALOG,
+    analysisql: Some(AnalysisQlRules {
+        time: "{ column: fdate, type: datetime }",
+        tuning_words: &[],
+        holds_views: true,
+    }),
 };

@@ -1,6 +1,8 @@
 //! MySQL, by prepared statements: they refuse a second statement in the text, and send a `FLOAT` with all its digits.
 
-pub(super) mod features;
+mod catalog;
+pub(super) mod dialect;
+mod features;
 mod options;
 mod rows;
 #[cfg(test)]
@@ -16,10 +18,10 @@ use mysql_async::{Conn, DriverError, Error as ClientError, Opts, Row, Statement 
 use self::rows::Rows;
 use super::running::{Kill, Running, check_handle};
 use super::{Batches, Engine, Statement};
-use crate::config::SourceSettings;
+use crate::engine::SourceSettings;
 use crate::error::{Error, Result, root_cause};
 
-const MOST_IDLE: usize = 32;
+const MAX_IDLE_CONNECTIONS: usize = 32;
 /// Shorter than the time after which firewalls tend to forget a connection.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(180);
 
@@ -143,7 +145,7 @@ impl Pool {
     fn idle(&self) -> MutexGuard<'_, Vec<(Conn, Instant)>> {
         let mut idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner);
         let expired = idle.partition_point(|(_, since)| since.elapsed() > IDLE_TIMEOUT);
-        let surplus = idle.len().saturating_sub(MOST_IDLE);
+        let surplus = idle.len().saturating_sub(MAX_IDLE_CONNECTIONS);
         idle.drain(..expired.max(surplus));
         idle
     }

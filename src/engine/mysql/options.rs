@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use mysql_async::{Compression, Opts, OptsBuilder, SslOpts};
 
-use crate::config::SourceSettings;
+use super::features::URL_STYLE;
 use crate::engine::server_url::{ServerUrl, switch};
-use crate::engine::tls;
+use crate::engine::{SourceSettings, tls};
 use crate::error::{Error, Result, quoted};
 use crate::hex::hex;
 
@@ -22,7 +22,7 @@ const LAST_WORD: &str =
 
 pub(super) fn options(settings: &SourceSettings, text: &str) -> Result<Opts> {
     let jdbc = text.strip_prefix("jdbc:");
-    let url = ServerUrl::parse(jdbc.unwrap_or(text), settings, EXAMPLE)?;
+    let url = ServerUrl::parse(jdbc.unwrap_or(text), &URL_STYLE, settings, EXAMPLE)?;
     if !matches!(url.scheme.as_str(), "mysql" | "mariadb") {
         return Err(Error::config(format!("`url` must be a MySQL URL, such as {EXAMPLE}")));
     }

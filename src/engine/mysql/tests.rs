@@ -1,8 +1,9 @@
 use std::time::Duration;
 
-use crate::config::{EngineKind, Period, SourceSettings};
 use crate::engine::fixtures::{self, open, statement, values, wait_for_count};
+use crate::engine::{EngineKind, SourceSettings};
 use crate::error::Code;
+use crate::scalars::Period;
 
 fn settings(url: &str) -> SourceSettings {
     SourceSettings { engine: EngineKind::Mysql, url: Some(url.into()), ..SourceSettings::default() }
@@ -196,7 +197,7 @@ mod on_mysql {
         let (user, password) = (Some("metricgate_reader".to_owned()), Some("p@ss/運".into()));
         let reader = SourceSettings { user, password, ..settings(&url()) };
         let (source, other) = (open(reader.clone()), open(reader));
-        let job = Statement { is_job: true, ..statement("SELECT SLEEP(60)") };
+        let job = Statement { handling: crate::engine::Handling::JOB, ..statement("SELECT SLEEP(60)") };
         let cancel = async {
             wait_for_count(&server(), &running(&job), 1, PATIENCE).await;
             let handle = fixtures::wait_for_progress(&job.reporter, |now| now.handle.is_some()).await.handle;

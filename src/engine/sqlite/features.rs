@@ -2,10 +2,12 @@
 
 use sqlparser::dialect::SQLiteDialect;
 
-use crate::engine::features::{Division, Features, RawSqlRules, Sums};
+use super::catalog::CATALOG;
+use crate::engine::dialect::{Division, Features, RawSqlRules, Sums};
 use crate::sql::{Quote, Syntax};
 
-pub(in crate::engine) static FEATURES: Features = Features {
+pub(super) static FEATURES: Features = Features {
+    url: None,
     syntax: Syntax {
         line_comments: &["--"],
         dashes_need_space: false,
@@ -37,4 +39,6 @@ pub(in crate::engine) static FEATURES: Features = Features {
         respelling: |_, _| None,
         estimate: None,
     },
+    catalog: CATALOG,
+    analysisql: None,
 };

@@ -1,7 +1,9 @@
 //! The embedded engine: a file opened read-only, and queried off the async threads.
 
+mod catalog;
 mod decimals;
-pub(super) mod features;
+pub(super) mod dialect;
+mod features;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -14,8 +16,8 @@ use rusqlite::types::ValueRef;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 use tokio::sync::mpsc;
 
-use super::{Batch, Batches, Engine, LARGEST_ROW_MIB, Statement, row_too_large};
-use crate::config::SourceSettings;
+use super::{Batch, Batches, Engine, MAX_ROW_MIB, Statement, row_too_large};
+use crate::engine::SourceSettings;
 use crate::error::{Error, Result};
 use crate::frame::{Column, Value};
 
@@ -23,7 +25,7 @@ const BATCH_BYTES: usize = 256 << 10;
 /// How many of SQLite's instructions pass between looks at whether the caller has left.
 const INSTRUCTIONS_PER_CHECK: i32 = 10_000;
 
-pub(super) fn open(settings: &SourceSettings) -> Result<Box<dyn Engine>> {
+pub(super) fn open(settings: &SourceSettings, _url: &str) -> Result<Box<dyn Engine>> {
     let path = settings.path.clone().ok_or_else(|| Error::config("an sqlite source needs a `path`"))?;
     Ok(Box::new(Sqlite(Arc::new(Pool { path, idle: Mutex::default() }))))
 }
@@ -79,7 +81,7 @@ fn connect(path: &Path) -> rusqlite::Result<Connection> {
     let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let connection = Connection::open_with_flags(path, flags)?;
     connection.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 0)?;
-    connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, (LARGEST_ROW_MIB << 20) as i32)?;
+    connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, (MAX_ROW_MIB << 20) as i32)?;
     let pure = FunctionFlags::SQLITE_UTF8 | FunctionFlags::SQLITE_DETERMINISTIC;
     connection.create_scalar_function("regexp", 2, pure, |call| {
         let compile = |pattern: ValueRef<'_>| -> Result<Regex, Box<dyn std::error::Error + Send + Sync>> {
@@ -112,7 +114,7 @@ fn send_rows(connection: &Connection, sql: &str, sender: &mpsc::Sender<Batch>) -
                     ),
                 };
                 bytes += size_of::<Option<i64>>() + if let Value::Text(text) = value { text.len() } else { 0 };
-                if bytes > BATCH_BYTES + (LARGEST_ROW_MIB << 20) {
+                if bytes > BATCH_BYTES + (MAX_ROW_MIB << 20) {
                     return Err(row_too_large());
                 }
                 column.push(value);
@@ -139,8 +141,8 @@ fn failure(error: rusqlite::Error) -> Error {
 
 #[cfg(test)]
 mod tests {
-    use crate::config::{EngineKind, SourceSettings};
     use crate::engine::fixtures::{open, values};
+    use crate::engine::{EngineKind, SourceSettings};
 
     #[tokio::test]
     async fn a_huge_value_or_row_is_refused() {

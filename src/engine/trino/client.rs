@@ -11,14 +11,13 @@ use tokio::time::Instant;
 use url::Url;
 
 use super::endpoint::Endpoint;
-use crate::config::SourceSettings;
-use crate::engine::{Statement, tls};
+use crate::engine::{SourceSettings, Statement, tls};
 use crate::error::{Error, Result, root_cause};
 
 /// Servers aim at pages of about 1 MB, but never split a row.
-const LARGEST_PAGE_MIB: usize = 128;
+const MAX_PAGE_MIB: usize = 128;
 /// A server answers within a second or so, with an empty page if need be.
-const LONGEST_SILENCE: Duration = Duration::from_secs(60);
+const MAX_SILENCE: Duration = Duration::from_secs(60);
 
 /// One try at one request, and the body of its answer.
 pub(super) type Attempt = BoxFuture<'static, Result<Vec<u8>, Failure>>;
@@ -61,7 +60,7 @@ impl Client {
             .redirect(redirect::Policy::none())
             .no_proxy()
             .connect_timeout(settings.connect_timeout())
-            .read_timeout(LONGEST_SILENCE.max(settings.connect_timeout()))
+            .read_timeout(MAX_SILENCE.max(settings.connect_timeout()))
             .user_agent(concat!("metricgate/", env!("CARGO_PKG_VERSION")))
             .default_headers(endpoint.identity.clone())
             .build()
@@ -144,8 +143,8 @@ impl Client {
         }
         let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await.map_err(broken)? {
-            if body.len() + chunk.len() > LARGEST_PAGE_MIB << 20 {
-                let message = format!("a page of the result is larger than {LARGEST_PAGE_MIB} MiB");
+            if body.len() + chunk.len() > MAX_PAGE_MIB << 20 {
+                let message = format!("a page of the result is larger than {MAX_PAGE_MIB} MiB");
                 return Err(Failure::lasting(Error::engine(message)));
             }
             body.extend_from_slice(&chunk);

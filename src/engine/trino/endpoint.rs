@@ -2,12 +2,14 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use indexmap::IndexMap;
-use percent_encoding::percent_decode_str;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 use url::{Url, form_urlencoded};
 
-use crate::config::{EngineKind, Secret, SourceSettings};
+use super::features::URL_STYLE;
+use crate::engine::credentials::{Credentials, SplitUrl, decoded};
+use crate::engine::{EngineKind, SourceSettings};
 use crate::error::{Error, Result, quoted};
+use crate::scalars::Secret;
 
 const PROGRAM: &str = "metricgate";
 
@@ -24,13 +26,10 @@ pub(super) struct Endpoint {
     pub secrets: Vec<Secret>,
 }
 
-/// What a URL says besides the server. The source's own keys win over it.
+/// What a URL says besides the server and the credentials. The source's own keys win over it.
 #[derive(Default)]
 struct Options {
     tls: bool,
-    user: Option<String>,
-    password: Option<String>,
-    token: Option<String>,
     catalog: Option<String>,
     schema: Option<String>,
     source: Option<String>,
@@ -43,13 +42,12 @@ impl Endpoint {
         if settings.database.is_some() {
             return Err(Error::config("Presto and Trino have no `database`: write `catalog` and `schema`"));
         }
-        let (statements, mut options) = read_url(settings, url.trim())?;
-        let expose = |secret: &Option<Secret>| secret.as_ref().map(|secret| secret.expose().to_owned());
-        let present = |text: &String| !text.is_empty();
-        let user = settings.user.clone().or(options.user).filter(present);
-        let password = expose(&settings.password).or(options.password).filter(present);
+        let split = SplitUrl::new(url, &URL_STYLE, settings)?;
+        let (statements, mut options) = read_url(settings, &split.without_credentials())?;
+        let Credentials { user, password, token } = split.credentials;
+        let password = password.map(|password| password.expose().to_owned());
         // A token that was read from a file ends in a newline.
-        let token = expose(&settings.token).or(options.token).map(|token| token.trim().to_owned()).filter(present);
+        let token = token.map(|token| token.expose().trim().to_owned()).filter(|token| !token.is_empty());
         let catalog = settings.catalog.clone().or(options.catalog);
         let schema = settings.schema.clone().or(options.schema);
         if schema.is_some() && catalog.is_none() {
@@ -128,17 +126,13 @@ fn session_property(name: &str, value: &str) -> Result<HeaderValue> {
 
 /// No error quotes the URL, which can hold a password.
 fn read_url(settings: &SourceSettings, text: &str) -> Result<(Url, Options)> {
-    let engine = if settings.engine == EngineKind::Presto { "presto" } else { "trino" };
+    let engine = settings.engine.name();
     let malformed =
         || Error::config(format!("write `url` as http://HOST:PORT, https://HOST:PORT or jdbc:{engine}://HOST:PORT"));
     let url = Url::parse(text.strip_prefix("jdbc:").unwrap_or(text)).map_err(|_| malformed())?;
     let host = url.host_str().ok_or_else(malformed)?;
-    if url.fragment().is_some() {
-        return Err(Error::config("write a # in `url` as %23, or move the password to `password`"));
-    }
-    let decode = |part: &str| (!part.is_empty()).then(|| percent_decode_str(part).decode_utf8_lossy().into_owned());
-    let mut options =
-        Options { user: decode(url.username()), password: url.password().and_then(decode), ..Options::default() };
+    let decode = |part: &str| (!part.is_empty()).then(|| decoded(part));
+    let mut options = Options::default();
     let is_plain = matches!(url.scheme(), "http" | "https");
     options.tls = if is_plain { url.scheme() == "https" } else { url.port() == Some(443) };
     for (name, value) in url.query_pairs() {
@@ -173,9 +167,6 @@ impl Options {
     fn set(&mut self, name: &str, value: String) -> Result<()> {
         let refuse = |advice: &str| Err(Error::config(format!("`url` has the parameter {}: {advice}", quoted(name))));
         match name.to_ascii_lowercase().as_str() {
-            "user" => self.user = Some(value),
-            "password" => self.password = Some(value),
-            "accesstoken" => self.token = Some(value),
             "source" => self.source = Some(value),
             "clienttags" => self.client_tags = Some(value),
             "ssl" => match value.to_ascii_lowercase().parse() {

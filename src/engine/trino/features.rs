@@ -2,10 +2,16 @@
 
 use sqlparser::dialect::GenericDialect;
 
-use crate::engine::features::{Division, Estimate, Features, RawSqlRules, Respelling, Sums};
+use super::catalog::CATALOG;
+use crate::engine::credentials::UrlStyle;
+use crate::engine::dialect::{AnalysisQlRules, Division, Estimate, Features, RawSqlRules, Respelling, Sums};
 use crate::sql::{Quote, Syntax};
 
-pub(in crate::engine) static FEATURES: Features = Features {
+pub(super) const URL_STYLE: UrlStyle =
+    UrlStyle { schemes: &[], has_semicolons: false, token_parameter: Some("accesstoken") };
+
+pub(super) static FEATURES: Features = Features {
+    url: Some(URL_STYLE),
     syntax: Syntax {
         line_comments: &["--"],
         dashes_need_space: false,
@@ -50,6 +56,15 @@ pub(in crate::engine) static FEATURES: Features = Features {
             ),
         }),
     },
+    catalog: CATALOG,
+    analysisql: Some(AnalysisQlRules {
+        time: concat!(
+            r#"{ column: fdate, type: string, format: "%Y-%m-%d %H:%M:%S", "#,
+            r#"partitions: { fday: "%Y-%m-%d", fhour: "%H" } }"#
+        ),
+        tuning_words: &[],
+        holds_views: false,
+    }),
 };
 
 /// The length of a type such as `MAP(varchar, ARRAY(bigint))`, up to its last bracket or to what is no part of a type.

@@ -2,9 +2,11 @@
 //!
 //! A statement is a `POST`, then a `GET` of each page's `nextUri` until a page has none. A `DELETE` of one cancels it.
 
+mod catalog;
 mod client;
+pub(super) mod dialect;
 mod endpoint;
-pub(super) mod features;
+mod features;
 mod nested;
 mod page;
 mod rows;
@@ -20,11 +22,9 @@ use self::client::{Attempt, Client, Link};
 use self::page::Page;
 use self::rows::Layout;
 use super::{Batch, Batches, Engine, Statement, clean_up};
-use crate::config::SourceSettings;
+use crate::engine::SourceSettings;
 use crate::error::{Error, Result};
 
-/// How long a job's page is asked for again. A long query is too dear to lose to a load balancer's restart.
-const JOB_PATIENCE: Duration = Duration::from_secs(30);
 /// How long a dropped statement keeps trying to cancel itself.
 const CANCEL_PATIENCE: Duration = Duration::from_secs(30);
 
@@ -87,7 +87,7 @@ impl Query {
     /// The next page, if there is one. The server repeats a page until the one after it is asked for.
     async fn advance(&mut self, statement: &Statement) -> Result<Option<Vec<u8>>> {
         let Some(next) = &self.next else { return Ok(None) };
-        let mut backoff = self.client.backoff(if statement.is_job { JOB_PATIENCE } else { Duration::ZERO });
+        let mut backoff = self.client.backoff(statement.handling.retry_for);
         loop {
             match self.client.fetch(next).await {
                 Ok(body) => return Ok(Some(body)),

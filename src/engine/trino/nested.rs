@@ -7,7 +7,7 @@ use std::str::Chars;
 use serde_json::Value as Json;
 
 /// As deep as JSON is read.
-const DEEPEST: usize = 128;
+const MAX_DEPTH: usize = 128;
 
 /// Where a type holds other values.
 #[derive(Debug, Default)]
@@ -33,7 +33,7 @@ impl Shape {
                 ')' => break,
                 ',' => shapes.push(std::mem::take(&mut shape)),
                 '"' => rest.take_while(|char| *char != '"').for_each(drop),
-                '(' if depth < DEEPEST => {
+                '(' if depth < MAX_DEPTH => {
                     let mut inner = Self::list(rest, depth + 1);
                     shape = match word.as_str() {
                         "array" | "map" => Self::Each(inner.pop().unwrap_or_default().into()),

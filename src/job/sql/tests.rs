@@ -1,5 +1,5 @@
 use super::*;
-use crate::config::EngineKind::{self, *};
+use crate::engine::EngineKind::{self, *};
 use crate::frame::{Column, Value};
 
 const ALL: [EngineKind; 6] = [Sqlite, Clickhouse, Mysql, Trino, Presto, Hive];

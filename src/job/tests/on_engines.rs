@@ -49,7 +49,7 @@ impl Engine {
         drop(working);
 
         // A dead worker's statement. Its handle is an early one, as the last that was stored can be.
-        let old = crate::engine::Statement { is_job: true, ..statement(self.slow) };
+        let old = crate::engine::Statement { handling: crate::engine::Handling::JOB, ..statement(self.slow) };
         let runner = site.process(json!({}), self.source.clone()).connector.catalog().source("local").unwrap().clone();
         let reporter = old.reporter.clone();
         let old = tokio::spawn(async move { runner.fetch(old).await });

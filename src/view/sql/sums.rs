@@ -70,7 +70,7 @@ impl<'a> Sum<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::config::EngineKind;
+    use crate::engine::EngineKind;
 
     #[test]
     fn each_whole_call_is_checked() {

@@ -2,8 +2,8 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use crate::config::EngineKind::{self, *};
 use crate::config::{Config, SourceSettings};
+use crate::engine::EngineKind::{self, *};
 use crate::view::{Rule, Surroundings, View, ViewDefinition};
 
 /// A view over `db.sales` and `sales_daily` with the metric `m`. Its SQL is a template if it has `$METRIC`.

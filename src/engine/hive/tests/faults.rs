@@ -7,10 +7,11 @@ use tokio::io::AsyncWriteExt;
 
 use super::mock::{self, Answer, Call, RUNNING, STRING_TYPE};
 use super::{local, settings, tls_front};
-use crate::config::{Period, SourceSettings};
+use crate::engine::SourceSettings;
 use crate::engine::fixtures::{certificates, open, silent_port, statement, values};
 use crate::engine::hive::thrift::{Fields, REPLY, sized};
 use crate::error::{Code, Error};
+use crate::scalars::Period;
 
 const WORDS: [&str; 3] = [r#"Text("a")"#, r#"Text("b")"#, r#"Text("c")"#];
 
@@ -49,7 +50,7 @@ async fn an_empty_page_that_promises_more_is_not_the_end() {
 #[tokio::test]
 async fn wide_rows_are_fetched_in_smaller_pages() {
     let script = |call: &Call<'_>| match (call.method, call.turn) {
-        ("FetchResults", 0 | 1) => mock::page(&vec!["x".repeat(50_000); call.most_rows]),
+        ("FetchResults", 0 | 1) => mock::page(&vec!["x".repeat(50_000); call.max_rows]),
         _ => None,
     };
     let (port, _) = mock::hive(false, script).await;

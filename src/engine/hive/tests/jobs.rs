@@ -4,11 +4,10 @@ use jiff::Timestamp;
 
 use super::mock::{self, Answer, Call, FINISHED, RUNNING};
 use super::{eventually, local, start_job};
-use crate::config::SourceSettings;
-use crate::engine::Progress;
 use crate::engine::fixtures::open;
 use crate::engine::hive::stages::Log;
 use crate::engine::hive::thrift::Fields;
+use crate::engine::{Progress, SourceSettings};
 use crate::error::Code;
 
 const MAPREDUCE_LOG: &str = "\

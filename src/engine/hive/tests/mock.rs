@@ -64,7 +64,7 @@ pub struct Call<'a> {
     /// How many calls of this method came before.
     pub turn: usize,
     pub text: &'a str,
-    pub most_rows: usize,
+    pub max_rows: usize,
 }
 
 pub fn success() -> Fields {
@@ -167,8 +167,8 @@ async fn serve(
         let (request, text) = (message.body().field(1), String::from_utf8_lossy(&message.0));
         let is_log = message.method() == "FetchResults" && request.field(4).integer() == Some(1);
         let method = if is_log { "FetchLog" } else { message.method() };
-        let most_rows = request.field(3).integer().unwrap_or_default() as usize;
-        let call = Call { method, turn: calls.add(method, text.to_string()), text: &text, most_rows };
+        let max_rows = request.field(3).integer().unwrap_or_default() as usize;
+        let call = Call { method, turn: calls.add(method, text.to_string()), text: &text, max_rows };
         let response = match script(&call).or_else(|| usual(&call)).unwrap() {
             Answer::With(response) => response,
             Answer::After(delay, response) => {

@@ -9,9 +9,8 @@ use std::time::{Duration, Instant};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
-use crate::config::{EngineKind, SourceSettings};
 use crate::engine::fixtures::statement;
-use crate::engine::{Batch, Reporter, Source, Statement};
+use crate::engine::{Batch, EngineKind, Reporter, Source, SourceSettings, Statement};
 use crate::error::Result;
 
 fn settings(url: &str) -> SourceSettings {
@@ -30,7 +29,7 @@ fn local(port: u16) -> SourceSettings {
 
 /// Starts a job. Aborting the task drops its stream.
 fn start_job(source: &Arc<Source>, sql: &str) -> (tokio::task::JoinHandle<Result<Batch>>, Reporter) {
-    let (source, job) = (source.clone(), Statement { is_job: true, ..statement(sql) });
+    let (source, job) = (source.clone(), Statement { handling: crate::engine::Handling::JOB, ..statement(sql) });
     let reporter = job.reporter.clone();
     (tokio::spawn(async move { source.fetch(job).await }), reporter)
 }

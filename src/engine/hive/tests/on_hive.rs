@@ -1,7 +1,7 @@
 //! On a real HiveServer2. The data comes from the statements themselves.
 
 use super::{eventually, local, start_job, tls_front};
-use crate::config::SourceSettings;
+use crate::engine::SourceSettings;
 use crate::engine::fixtures::{certificates, open, port, statement, values};
 use crate::error::Code;
 

@@ -13,9 +13,9 @@ use tokio::net::TcpListener;
 use tokio::sync::{mpsc, oneshot};
 
 use super::{cells, open, statement, tls_front};
-use crate::config::{EngineKind, Period, SourceSettings};
-use crate::engine::Statement;
+use crate::engine::{EngineKind, SourceSettings, Statement};
 use crate::error::Code;
+use crate::scalars::Period;
 
 struct Request {
     /// The method and the URI.

@@ -10,8 +10,7 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tempfile::TempDir;
 use tokio::net::{TcpListener, TcpStream};
 
-use crate::config::SourceSettings;
-use crate::engine::{Batch, Engine, Statement};
+use crate::engine::{Batch, Engine, SourceSettings, Statement};
 use crate::error::Result;
 
 fn open(settings: &SourceSettings, port: u16) -> Box<dyn Engine> {

@@ -6,8 +6,7 @@ use futures_util::{StreamExt, TryStreamExt};
 use tokio::time::{Instant, sleep};
 
 use super::{cells, open, statement, tls_front};
-use crate::config::{EngineKind, SourceSettings};
-use crate::engine::{Batch, Engine, Statement};
+use crate::engine::{Batch, Engine, EngineKind, SourceSettings, Statement};
 use crate::error::Code;
 
 macro_rules! on_both {

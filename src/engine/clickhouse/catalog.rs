@@ -1,24 +1,36 @@
-//! The columns by which ClickHouse tells a row's old versions from its last.
+//! What ClickHouse says of its tables.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::table::fetch;
-use crate::calculator::dialect_of;
-use crate::engine::Source;
-use crate::error::Result;
+use super::dialect::ClickHouse;
+use crate::engine::Batch;
+use crate::engine::dialect::{CatalogRules, DescribedColumn, DescriptionRow, Dialect, VersionRules};
 
-/// The sign, version and deletion columns of a table, or of those that it stands in front of, as a view does.
-pub(super) async fn columns(source: &Arc<Source>, database: Option<&str>, name: &str) -> Result<Vec<String>> {
-    let dialect = dialect_of(source.settings.engine);
-    let database = database.map_or_else(|| "currentDatabase()".to_owned(), |database| dialect.text(database));
-    let is_own = format!("database = {database} AND name = {}", dialect.text(name));
+pub(super) const CATALOG: CatalogRules = CatalogRules {
+    describe: |from, _| format!("DESCRIBE {from}"),
+    columns,
+    versions: Some(VersionRules { definitions, columns: engine_columns }),
+    readable: |column, is_text| if is_text { format!("toValidUTF8(toString({column}))") } else { column.to_owned() },
+    instant_type: Some("datetime"),
+    short_float_type: None,
+    has_loose_types: false,
+    compares_numbers_with_text: true,
+};
+
+fn columns(description: &Batch) -> Vec<DescribedColumn> {
+    let stored = DescriptionRow::all(description).filter(|row| row.field("default_type") != "EPHEMERAL");
+    stored.map(|row| row.column()).collect()
+}
+
+/// A view stands in front of the tables whose names are among the words of its definition.
+fn definitions(database: Option<&str>, name: &str) -> String {
+    let database = database.map_or_else(|| "currentDatabase()".to_owned(), |database| ClickHouse.text(database));
+    let is_own = format!("database = {database} AND name = {}", ClickHouse.text(name));
     let words = r"arrayJoin(extractAll(create_table_query, '\\w+'))";
     let behind = format!("SELECT {words} FROM system.tables WHERE {is_own} AND engine NOT LIKE '%MergeTree'");
-    let sql = format!("SELECT create_table_query FROM system.tables WHERE {is_own} OR name IN ({behind})");
-    let definitions = fetch(source, sql).await?;
-    Ok(definitions.columns[0].iter().flat_map(|definition| engine_columns(&definition.to_string())).collect())
+    format!("SELECT create_table_query FROM system.tables WHERE {is_own} OR name IN ({behind})")
 }
 
 /// The engine's arguments, except the texts that a replicated table begins with.

@@ -1,16 +1,18 @@
-//! ClickHouse.
+//! How ClickHouse spells what a statement needs.
 
-use super::{
-    BEFORE_OFFSET, Dialect, Features, Pattern, Predicate, Result, Scalar, TimeKind, clock, day, enclosed,
-    when_boolean_word,
-};
-use crate::calculator::regex::{Flavour, spelt};
+use super::features::FEATURES;
+use crate::dsl::Pattern;
+use crate::engine::dialect::regex::{Flavour, spelt};
+use crate::engine::dialect::{BEFORE_OFFSET, Dialect, Features, clock, day, enclosed, when_boolean_word};
+use crate::error::Result;
+use crate::frame::Scalar;
+use crate::time::TimeKind;
 
-pub(super) struct ClickHouse;
+pub(in crate::engine) struct ClickHouse;
 
 impl Dialect for ClickHouse {
     fn features(&self) -> &'static Features {
-        crate::config::EngineKind::Clickhouse.features()
+        &FEATURES
     }
 
     fn name(&self, name: &str) -> String {
@@ -105,7 +107,7 @@ impl Dialect for ClickHouse {
         false
     }
 
-    fn is_real_date(&self, _column: &str) -> Option<Predicate> {
+    fn is_real_date(&self, _column: &str) -> Option<String> {
         None
     }
 

@@ -1,18 +1,18 @@
-//! MySQL.
+//! How MySQL spells what a statement needs.
 
-use super::{Dialect, Features, Pattern, Predicate, Result, Scalar, TimeKind, clock, day, enclosed, when_boolean_word};
-use crate::calculator::regex::{Flavour, spelt};
-use crate::frame::DataType;
+use super::features::FEATURES;
+use crate::dsl::Pattern;
+use crate::engine::dialect::regex::{Flavour, spelt};
+use crate::engine::dialect::{Dialect, Features, clock, day, enclosed, hex, when_boolean_word};
+use crate::error::Result;
+use crate::frame::{DataType, Scalar};
+use crate::time::TimeKind;
 
-pub(super) struct MySql;
-
-pub(super) fn hex(text: &str) -> String {
-    crate::hex::hex(text.as_bytes()).to_uppercase()
-}
+pub(in crate::engine) struct MySql;
 
 impl Dialect for MySql {
     fn features(&self) -> &'static Features {
-        crate::config::EngineKind::Mysql.features()
+        &FEATURES
     }
 
     fn name(&self, name: &str) -> String {
@@ -114,9 +114,8 @@ impl Dialect for MySql {
     }
 
     /// The second test is rarely reached. It keeps the values of a column that holds no dates at all.
-    fn is_real_date(&self, column: &str) -> Option<Predicate> {
-        let is_day = Predicate::compare(&format!("TO_DAYS({column})"), "IS NOT", "NULL");
-        Some(Predicate::any(vec![is_day, Predicate::compare(column, "NOT LIKE", "'%-00%'")]))
+    fn is_real_date(&self, column: &str) -> Option<String> {
+        Some(format!("(TO_DAYS({column}) IS NOT NULL OR {column} NOT LIKE '%-00%')"))
     }
 
     fn integer(&self, integer: i64) -> String {

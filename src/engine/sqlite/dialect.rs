@@ -1,13 +1,17 @@
-//! SQLite.
+//! How SQLite spells what a statement needs.
 
-use super::{Dialect, Features, Pattern, Predicate, Result, Scalar, TimeKind, clock, day, enclosed, when_boolean_word};
-use crate::calculator::predicate::number;
+use super::features::FEATURES;
+use crate::dsl::Pattern;
+use crate::engine::dialect::{Dialect, Features, clock, day, enclosed, hex, number, when_boolean_word};
+use crate::error::Result;
+use crate::frame::Scalar;
+use crate::time::TimeKind;
 
-pub(super) struct Sqlite;
+pub(in crate::engine) struct Sqlite;
 
 impl Dialect for Sqlite {
     fn features(&self) -> &'static Features {
-        crate::config::EngineKind::Sqlite.features()
+        &FEATURES
     }
 
     /// An unknown name in double quotes would be read as text.
@@ -17,7 +21,7 @@ impl Dialect for Sqlite {
 
     fn text(&self, text: &str) -> String {
         // A NUL would end the statement.
-        if text.contains('\0') { format!("CAST(X'{}' AS TEXT)", super::mysql::hex(text)) } else { enclosed('\'', text) }
+        if text.contains('\0') { format!("CAST(X'{}' AS TEXT)", hex(text)) } else { enclosed('\'', text) }
     }
 
     fn exact_text(&self, sql: &str) -> String {
@@ -91,7 +95,7 @@ impl Dialect for Sqlite {
         true
     }
 
-    fn is_real_date(&self, _column: &str) -> Option<Predicate> {
+    fn is_real_date(&self, _column: &str) -> Option<String> {
         None
     }
 

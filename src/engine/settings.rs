@@ -8,35 +8,8 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Period, Secret};
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum EngineKind {
-    #[default]
-    Sqlite,
-    Clickhouse,
-    Mysql,
-    Trino,
-    Presto,
-    Hive,
-}
-
-impl EngineKind {
-    pub const ALL: [Self; 6] = [Self::Clickhouse, Self::Mysql, Self::Trino, Self::Presto, Self::Hive, Self::Sqlite];
-
-    /// As a config spells it.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Sqlite => "sqlite",
-            Self::Clickhouse => "clickhouse",
-            Self::Mysql => "mysql",
-            Self::Trino => "trino",
-            Self::Presto => "presto",
-            Self::Hive => "hive",
-        }
-    }
-}
+use super::EngineKind;
+use crate::scalars::{Period, Secret};
 
 /// One entry of `sources`.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]

@@ -1,19 +1,18 @@
 //! How each engine spells what a statement needs.
 
-mod clickhouse;
-mod hive;
-mod mysql;
-mod sqlite;
-mod trino;
+mod catalog;
+mod features;
+pub(super) mod regex;
 
-use super::predicate::Predicate;
-use crate::config::EngineKind;
+pub(crate) use catalog::CatalogRules;
+pub(super) use catalog::{DescribedColumn, DescriptionRow, VersionRules};
+pub(crate) use features::{AnalysisQlRules, Division, Estimate, Features, RawSqlRules, Sums};
+pub(super) use features::{Arrays, Respelling};
+
 use crate::dsl::Pattern;
-use crate::engine::Features;
 use crate::error::Result;
 use crate::frame::Scalar;
-use crate::time::civil;
-use crate::view::TimeKind;
+use crate::time::{TimeKind, civil};
 
 /// No method has a default, so that a new dialect inherits no guess.
 ///
@@ -75,7 +74,7 @@ pub(crate) trait Dialect: Sync {
     fn keeps_times_as_text(&self) -> bool;
 
     /// Where a column of dates or times can hold zero dates, such as `0000-00-00` and `2020-03-00`: a test for the rest.
-    fn is_real_date(&self, column: &str) -> Option<Predicate>;
+    fn is_real_date(&self, column: &str) -> Option<String>;
 
     /// A literal that can share a `CASE` with any other 64-bit integer.
     fn integer(&self, integer: i64) -> String;
@@ -101,35 +100,43 @@ pub(crate) trait Dialect: Sync {
     fn has_aliases_in_having(&self) -> bool;
 }
 
-pub(crate) fn dialect_of(engine: EngineKind) -> &'static dyn Dialect {
-    match engine {
-        EngineKind::Sqlite => &sqlite::Sqlite,
-        EngineKind::Clickhouse => &clickhouse::ClickHouse,
-        EngineKind::Mysql => &mysql::MySql,
-        EngineKind::Trino | EngineKind::Presto => &trino::Trino,
-        EngineKind::Hive => &hive::Hive,
-    }
-}
-
 /// What comes before the offset, after a clock reading.
-const BEFORE_OFFSET: &str = "'^[0-9.,: ]*'";
-const TRUE_WORDS: &str = "('true', 't', 'yes', 'y', '1')";
-const FALSE_WORDS: &str = "('false', 'f', 'no', 'n', '0')";
+pub(super) const BEFORE_OFFSET: &str = "'^[0-9.,: ]*'";
+pub(super) const TRUE_WORDS: &str = "('true', 't', 'yes', 'y', '1')";
+pub(super) const FALSE_WORDS: &str = "('false', 'f', 'no', 'n', '0')";
 
 /// The branches of a `CASE` that read `text` as a boolean.
-fn when_boolean_word(text: &str) -> String {
+pub(super) fn when_boolean_word(text: &str) -> String {
     format!("WHEN lower({text}) IN {TRUE_WORDS} THEN true WHEN lower({text}) IN {FALSE_WORDS} THEN false")
 }
 
 /// Between two of `mark`, which is doubled inside.
-fn enclosed(mark: char, text: &str) -> String {
+pub(super) fn enclosed(mark: char, text: &str) -> String {
     format!("{mark}{}{mark}", text.replace(mark, &format!("{mark}{mark}")))
 }
 
-fn clock(seconds: i64) -> String {
+pub(super) fn clock(seconds: i64) -> String {
     civil(seconds).strftime("%Y-%m-%d %H:%M:%S").to_string()
 }
 
-fn day(seconds: i64) -> String {
+pub(super) fn day(seconds: i64) -> String {
     civil(seconds).strftime("%Y-%m-%d").to_string()
+}
+
+/// A literal for any value but text.
+pub(crate) fn number(value: &Scalar) -> String {
+    match value {
+        // Its digits alone are past 64 bits, and would be read as a float.
+        Scalar::Integer(i64::MIN) => format!("({} - 1)", i64::MIN + 1),
+        Scalar::Integer(integer) => integer.to_string(),
+        // With an exponent it is a double on every engine; `1.5` is a decimal on some.
+        Scalar::Float(float) => format!("{float:e}"),
+        Scalar::Decimal(digits) => digits.clone(),
+        Scalar::Boolean(boolean) => boolean.to_string(),
+        Scalar::Null | Scalar::Text(_) => "NULL".to_owned(),
+    }
+}
+
+pub(super) fn hex(text: &str) -> String {
+    crate::hex::hex(text.as_bytes()).to_uppercase()
 }

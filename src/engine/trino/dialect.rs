@@ -1,14 +1,19 @@
-//! Trino and PrestoDB.
+//! How Trino and PrestoDB spell what a statement needs.
 
-use super::{BEFORE_OFFSET, Dialect, Features, Pattern, Predicate, Result, Scalar, TimeKind, clock, day, enclosed};
-use crate::calculator::regex::{Flavour, spelt};
+use super::features::FEATURES;
+use crate::dsl::Pattern;
+use crate::engine::dialect::regex::{Flavour, spelt};
+use crate::engine::dialect::{BEFORE_OFFSET, Dialect, Features, clock, day, enclosed};
+use crate::error::Result;
+use crate::frame::Scalar;
+use crate::time::TimeKind;
 
 /// PrestoDB too: the conformance suite shows that both read all of this alike.
-pub(super) struct Trino;
+pub(in crate::engine) struct Trino;
 
 impl Dialect for Trino {
     fn features(&self) -> &'static Features {
-        crate::config::EngineKind::Trino.features()
+        &FEATURES
     }
 
     fn name(&self, name: &str) -> String {
@@ -96,7 +101,7 @@ impl Dialect for Trino {
         false
     }
 
-    fn is_real_date(&self, _column: &str) -> Option<Predicate> {
+    fn is_real_date(&self, _column: &str) -> Option<String> {
         None
     }
 

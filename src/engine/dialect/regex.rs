@@ -8,16 +8,16 @@ use crate::dsl::Pattern;
 use crate::error::{Error, Result};
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Flavour {
+pub(in crate::engine) enum Flavour {
     /// It has an ASCII `\b`, but no lookaround.
     Re2,
     /// Java, Joni and ICU. Their `\b` and line ends are Unicode, so those are spelt with lookaround.
     Backtracking,
 }
 
-const MOST_REPEATS_IN_RE2: u32 = 1000;
+const MAX_REPEATS_IN_RE2: u32 = 1000;
 
-pub(super) fn spelt(pattern: &Pattern, flavour: Flavour) -> Result<String> {
+pub(in crate::engine) fn spelt(pattern: &Pattern, flavour: Flavour) -> Result<String> {
     let mut out = String::new();
     write(pattern.tree(), flavour, &mut out)
         .map_err(|what| Error::invalid(format!("this engine's regular expressions cannot express {what}")))?;
@@ -41,7 +41,7 @@ fn write(tree: &Hir, flavour: Flavour, out: &mut String) -> Result<(), &'static 
             out.push(')');
         }
         HirKind::Repetition(repeat) => {
-            if flavour == Flavour::Re2 && repeat.max.unwrap_or(repeat.min) > MOST_REPEATS_IN_RE2 {
+            if flavour == Flavour::Re2 && repeat.max.unwrap_or(repeat.min) > MAX_REPEATS_IN_RE2 {
                 return Err("more than 1000 repeats");
             }
             // Java recurses on each repeat of a group, but not of a class.

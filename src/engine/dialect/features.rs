@@ -2,10 +2,14 @@
 
 use sqlparser::tokenizer::{Token, Word};
 
+use super::CatalogRules;
+use crate::engine::credentials::UrlStyle;
 use crate::sql::Syntax;
 
 /// The part of a dialect that is plain data.
 pub(crate) struct Features {
+    /// `None` where a source is a file.
+    pub url: Option<UrlStyle>,
     pub syntax: Syntax,
     /// Whether a select list may have columns that are neither grouped nor aggregated.
     pub allows_ungrouped_columns: bool,
@@ -16,6 +20,19 @@ pub(crate) struct Features {
     /// `None` where no expression can multiply rows.
     pub arrays: Option<Arrays>,
     pub raw_sql: RawSqlRules,
+    pub catalog: CatalogRules,
+    /// `None` where AnalysisQl does not know the engine.
+    pub analysisql: Option<AnalysisQlRules>,
+}
+
+/// What AnalysisQl takes for granted on an engine.
+pub(crate) struct AnalysisQlRules {
+    /// The `time` of every table, as a view says it.
+    pub time: &'static str,
+    /// A parameter of a URL whose name has one of these only tunes the Java driver, and a source would refuse it.
+    pub tuning_words: &'static [&'static str],
+    /// Whether it keeps its own tables there.
+    pub holds_views: bool,
 }
 
 /// What it takes for `/` and `avg` to mean the same as on other engines.
@@ -44,7 +61,7 @@ pub(crate) enum Sums {
 
 impl Sums {
     /// A test for a sum that is too far from `in_floats` for rounding to explain it. One that wraps is off by 2^64.
-    pub(super) fn has_wrapped(sum: &str, in_floats: &str) -> String {
+    pub(in crate::engine) fn has_wrapped(sum: &str, in_floats: &str) -> String {
         format!("abs({sum} - {in_floats}) > 9e18 + abs({in_floats}) / 4")
     }
 }
