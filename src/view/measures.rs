@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::check::Checker;
 use super::definition::MeasureSettings;
 use super::sql::arrays::Unnesting;
-use super::sql::reads::{Topic, tables_in};
+use super::sql::reads::{Topic, check_expression, tables_in};
 use super::sql::{division, merge, sums, without_comments};
 use super::tables::Draft;
 use super::{Measure, Metric, Place, Rule, Template, TimeColumn};
@@ -58,7 +58,9 @@ impl Checker<'_> {
         let features = source.engine.features();
         let (rule, declared) = match template {
             Some(file) => self.template(path, file, metric, features)?,
-            None => self.accept(path, aggregate(sql.as_deref()?, metric, features).map_err(named))?,
+            None => {
+                self.accept(path, aggregate(sql.as_deref()?, metric, &self.topic(features), features).map_err(named))?
+            }
         };
         let uses = |variable| if let Rule::Template(it) = &rule { it.uses(variable) } else { variable == "from" };
         if uses("from") && draft.settings.from.is_none() {
@@ -94,7 +96,7 @@ impl Checker<'_> {
         }
     }
 
-    fn topic(&self, features: &Features) -> Topic {
+    pub fn topic(&self, features: &Features) -> Topic {
         let settings = &self.definition.settings;
         let froms = settings.tables.values().filter_map(|table| table.from.as_ref());
         // A `from` that cannot be read is another engine's, or has a fault of its own.
@@ -104,8 +106,9 @@ impl Checker<'_> {
 }
 
 /// With its text.
-fn aggregate(sql: &str, metric: &Metric, features: &Features) -> Result<(Rule, String), String> {
+fn aggregate(sql: &str, metric: &Metric, topic: &Topic, features: &Features) -> Result<(Rule, String), String> {
     let declared = without_comments(sql, &features.syntax)?;
+    check_expression(&declared, topic, &features.syntax)?;
     let tokens = Lexer::new(&declared, &features.syntax).tokens()?;
     merge::check_aggregate(&Node::tree(&tokens)?, metric)?;
     let portable = division::in_aggregate(&declared, metric.kind, features)?;

@@ -9,6 +9,7 @@ use super::check::Checker;
 use super::definition::{TableSettings, TimeSettings};
 use super::holding::Length;
 use super::sql::arrays::Unnesting;
+use super::sql::reads::check_expression;
 use super::sql::without_comments;
 use super::{DimensionId, Holding, Place, Table, TimeColumn, View};
 use crate::config::{Parsed, SourceSettings};
@@ -40,6 +41,7 @@ impl<'a> Checker<'a> {
             let path = ["tables", name, "columns", dimension];
             let sql = settings.columns.get(dimension).and_then(|sql| self.sql(&path, sql, features));
             if let Some((id, sql)) = id.zip(sql.as_ref()) {
+                self.accept(&path, check_expression(sql, &self.topic(features), &features.syntax));
                 self.accept(&path, draft.note_unnesting(id, sql, features));
             }
             dimensions.extend(id.map(|id| (id, sql)));

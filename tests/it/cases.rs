@@ -90,3 +90,8 @@ fn templates() {
 fn wording_of_errors() {
     run(include_str!("../cases/errors.yaml"));
 }
+
+#[test]
+fn division() {
+    run(include_str!("../cases/division.yaml"));
+}

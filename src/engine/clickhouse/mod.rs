@@ -176,8 +176,8 @@ impl ClickHouse {
             let message = error.to_string();
             let mut words = message.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
             let named = words.find_map(|word| RESETS.iter().position(|(name, _)| *name == word));
-            let Some(place) = named.filter(|_| code(&error) == Some(UNKNOWN_SETTING)) else { return };
-            self.lacks[place].store(true, Ordering::Relaxed);
+            let Some(position) = named.filter(|_| code(&error) == Some(UNKNOWN_SETTING)) else { return };
+            self.lacks[position].store(true, Ordering::Relaxed);
         }
     }
 

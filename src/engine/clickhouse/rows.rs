@@ -21,7 +21,7 @@ pub(super) struct Rows {
     batch: Batch,
     batch_bytes: usize,
     /// The column of the next value.
-    place: usize,
+    position: usize,
     scratch: Scratch,
 }
 
@@ -42,16 +42,16 @@ impl Rows {
         let mut input = &self.unread[..];
         let is_full = loop {
             let mut rest = input;
-            match self.types[self.place].read(&mut rest, &mut self.scratch) {
-                Ok(value) => self.batch.columns[self.place].push(value),
+            match self.types[self.position].read(&mut rest, &mut self.scratch) {
+                Ok(value) => self.batch.columns[self.position].push(value),
                 Err(Unread::Incomplete) => break false,
-                Err(Unread::Invalid(what)) => return Err(Error::unreadable(&self.batch.names[self.place], what)),
+                Err(Unread::Invalid(what)) => return Err(Error::unreadable(&self.batch.names[self.position], what)),
             }
             self.batch_bytes += input.len() - rest.len();
             input = rest;
-            self.place += 1;
-            if self.place == self.types.len() {
-                self.place = 0;
+            self.position += 1;
+            if self.position == self.types.len() {
+                self.position = 0;
                 if self.batch_bytes >= BATCH_BYTES {
                     break true;
                 }
@@ -69,7 +69,7 @@ impl Rows {
     pub fn finish(self) -> Result<Batch> {
         if self.types.is_empty() {
             Err(no_table())
-        } else if self.place > 0 || !self.unread.is_empty() {
+        } else if self.position > 0 || !self.unread.is_empty() {
             Err(Error::engine("the reply ends in the middle of a row"))
         } else {
             Ok(self.batch)

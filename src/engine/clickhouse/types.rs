@@ -68,7 +68,7 @@ impl Type {
     fn parse_within(name: &str, depth: usize) -> Option<Self> {
         let (family, arguments) = name.strip_suffix(')').and_then(|open| open.split_once('(')).unwrap_or((name, ""));
         let inner = |name| Self::parse_within(name, depth.checked_sub(1)?);
-        let number = |place| arguments.split(',').nth(place)?.trim().parse::<usize>().ok();
+        let number = |position| arguments.split(',').nth(position)?.trim().parse::<usize>().ok();
         Some(match family {
             "Nothing" => Self::Nothing,
             "Bool" => Self::Bool,
@@ -257,7 +257,7 @@ fn is_negative(bytes: &[u8]) -> bool {
 }
 
 fn widened<const N: usize>(bytes: &[u8], negative: bool) -> [u8; N] {
-    std::array::from_fn(|place| bytes.get(place).copied().unwrap_or(if negative { 0xff } else { 0 }))
+    std::array::from_fn(|position| bytes.get(position).copied().unwrap_or(if negative { 0xff } else { 0 }))
 }
 
 #[inline]

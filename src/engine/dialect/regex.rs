@@ -34,8 +34,8 @@ fn write(tree: &Hir, flavour: Flavour, out: &mut String) -> Result<(), &'static 
         HirKind::Capture(capture) => write(&capture.sub, flavour, out)?,
         HirKind::Concat(parts) => parts.iter().try_for_each(|part| write(part, flavour, out))?,
         HirKind::Alternation(choices) => {
-            for (place, choice) in choices.iter().enumerate() {
-                out.push_str(if place == 0 { "(?:" } else { "|" });
+            for (position, choice) in choices.iter().enumerate() {
+                out.push_str(if position == 0 { "(?:" } else { "|" });
                 write(choice, flavour, out)?;
             }
             out.push(')');

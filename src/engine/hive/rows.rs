@@ -91,8 +91,8 @@ impl Schema {
         let sent = row_set.field(3);
         let mut columns = vec![Column::default(); width];
         if sent.len() == width {
-            for (place, sent) in sent.items().enumerate() {
-                columns[place] = self.column(place, sent.variant())?;
+            for (position, sent) in sent.items().enumerate() {
+                columns[position] = self.column(position, sent.variant())?;
             }
         } else if sent.len() > 0 || !row_set.exists() || row_set.field(2).len() > 0 || row_set.field(4).exists() {
             // Taken for an empty page, it would end the result early.
@@ -104,7 +104,7 @@ impl Schema {
         Ok(Batch { names: self.names.clone(), columns })
     }
 
-    fn column(&self, place: usize, sent: Node<'_>) -> Result<Column> {
+    fn column(&self, position: usize, sent: Node<'_>) -> Result<Column> {
         let cells = sent.field(1);
         // The mask may stop at its last set bit.
         let nulls = sent.field(2).binary().filter(|_| cells.exists()).ok_or_else(|| malformed("a column is empty"))?;
@@ -112,12 +112,12 @@ impl Schema {
         for (row, cell) in cells.items().enumerate() {
             if nulls.get(row / 8).is_some_and(|byte| byte >> (row % 8) & 1 == 1) {
                 column.push(Value::Null);
-            } else if self.types[place].push(cell, &mut column).is_none() {
+            } else if self.types[position].push(cell, &mut column).is_none() {
                 let fault = match (cell.binary(), cell.text()) {
                     (Some(_), None) => "is not UTF-8: wrap it in hex() or base64()",
                     _ => "does not fit its type",
                 };
-                return Err(Error::engine(format!("a value of column {} {fault}", quoted(&self.names[place]))));
+                return Err(Error::engine(format!("a value of column {} {fault}", quoted(&self.names[position]))));
             }
         }
         Ok(column)

@@ -49,10 +49,10 @@ impl Session {
     pub async fn open(hive: Arc<Hive>, statement: &Statement) -> Result<Self> {
         let hosts = &hive.dialer.address.hosts;
         let (first, mut faults) = (hive.preferred_host.load(Ordering::Relaxed), Vec::new());
-        for place in (0..hosts.len()).map(|step| (first + step) % hosts.len()) {
-            match Self::open_on(&hive, &hosts[place], statement).await {
+        for position in (0..hosts.len()).map(|step| (first + step) % hosts.len()) {
+            match Self::open_on(&hive, &hosts[position], statement).await {
                 Ok(session) => {
-                    hive.preferred_host.store(place, Ordering::Relaxed);
+                    hive.preferred_host.store(position, Ordering::Relaxed);
                     session.report_handle();
                     return Ok(session);
                 }

@@ -145,10 +145,10 @@ pub(super) fn read_status(status: &Status<'_>, now: Timestamp, progress: &mut Pr
 }
 
 fn read_tez_table(table: Node<'_>, now: Timestamp, progress: &mut Progress) {
-    let places = ["VERTICES", "STATUS", "COMPLETED", "TOTAL"]
+    let positions = ["VERTICES", "STATUS", "COMPLETED", "TOTAL"]
         .map(|header| table.field(1).items().position(|name| name.text() == Some(header)));
     for row in table.field(2).items().take(MAX_LISTED) {
-        let cells = places.map(|place| row.items().nth(place?)?.text());
+        let cells = positions.map(|position| row.items().nth(position?)?.text());
         let [Some(name), Some(state), Some(done), Some(all)] = cells else { continue };
         let state = match state {
             "RUNNING" | "COMMITTING" | "TERMINATING" => RUNNING,

@@ -63,13 +63,15 @@ impl Yarn {
 
     pub async fn applications(&self, tag: &str) -> Result<Vec<Application>> {
         let (first, mut faults) = (self.active.load(Ordering::Relaxed), Vec::new());
-        for place in (0..self.managers.len()).map(|step| (first + step) % self.managers.len()) {
-            match self.list(&self.managers[place], tag).await {
+        for position in (0..self.managers.len()).map(|step| (first + step) % self.managers.len()) {
+            match self.list(&self.managers[position], tag).await {
                 Ok(applications) => {
-                    self.active.store(place, Ordering::Relaxed);
+                    self.active.store(position, Ordering::Relaxed);
                     return Ok(applications);
                 }
-                Err(fault) => faults.push(format!("{}: {fault}", self.managers[place].origin().ascii_serialization())),
+                Err(fault) => {
+                    faults.push(format!("{}: {fault}", self.managers[position].origin().ascii_serialization()))
+                }
             }
         }
         Err(Error::unavailable(format!("YARN: {}", faults.join("; "))))

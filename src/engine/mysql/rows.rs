@@ -34,11 +34,11 @@ impl Rows {
 
     /// Returns the batch that the row fills.
     pub fn push(&mut self, row: &Row) -> Result<Option<Batch>> {
-        for (place, (field, column)) in row.columns_ref().iter().zip(&mut self.batch.columns).enumerate() {
-            let cell = row.as_ref(place).unwrap_or(&Cell::NULL);
+        for (position, (field, column)) in row.columns_ref().iter().zip(&mut self.batch.columns).enumerate() {
+            let cell = row.as_ref(position).unwrap_or(&Cell::NULL);
             self.bytes += size_of::<i64>() + if let Cell::Bytes(bytes) = cell { bytes.len() } else { 0 };
             column.push(value(cell, field, &mut self.scratch).ok_or_else(|| {
-                Error::unreadable(&self.batch.names[place], "bytes that are not UTF-8; wrap it in HEX()")
+                Error::unreadable(&self.batch.names[position], "bytes that are not UTF-8; wrap it in HEX()")
             })?);
         }
         Ok((self.bytes >= BATCH_BYTES).then(|| self.take()))

@@ -84,7 +84,7 @@ mod on_mysql {
             ("TIME", "'-100:02:03'", r#"Text("-100:02:03")"#),
         ];
         let columns: Vec<String> =
-            cases.iter().enumerate().map(|(place, case)| format!("c{place} {}", case.0)).collect();
+            cases.iter().enumerate().map(|(position, case)| format!("c{position} {}", case.0)).collect();
         let (columns, row) = (columns.join(", "), cases.map(|case| case.1).join(", "));
         let table = "metricgate_driver.types";
         administer(&format!(

@@ -104,13 +104,14 @@ fn send_rows(connection: &Connection, sql: &str, sender: &mpsc::Sender<Batch>) -
         while bytes < BATCH_BYTES
             && let Some(row) = rows.next().map_err(failure)?
         {
-            for (place, column) in batch.columns.iter_mut().enumerate() {
-                let value = match row.get_ref(place).map_err(failure)? {
+            for (position, column) in batch.columns.iter_mut().enumerate() {
+                let value = match row.get_ref(position).map_err(failure)? {
                     ValueRef::Null => Value::Null,
                     ValueRef::Integer(integer) => Value::Integer(integer),
                     ValueRef::Real(float) => Value::Float(float),
                     ValueRef::Text(bytes) | ValueRef::Blob(bytes) => Value::Text(
-                        str::from_utf8(bytes).map_err(|_| Error::engine(format!("{} is not UTF-8", names[place])))?,
+                        str::from_utf8(bytes)
+                            .map_err(|_| Error::engine(format!("{} is not UTF-8", names[position])))?,
                     ),
                 };
                 bytes += size_of::<Option<i64>>() + if let Value::Text(text) = value { text.len() } else { 0 };

@@ -46,10 +46,11 @@ impl Layout {
             if row.len() != self.kinds.len() {
                 return Err(misshapen());
             }
-            for (place, (cell, column)) in row.into_iter().zip(&mut batch.columns).enumerate() {
-                let kind = &self.kinds[place];
+            for (position, (cell, column)) in row.into_iter().zip(&mut batch.columns).enumerate() {
+                let kind = &self.kinds[position];
                 kind.push(cell.get(), column).ok_or_else(|| {
-                    let (name, value) = (quoted(&self.names[place]), quoted(&unquoted(cell.get()).unwrap_or_default()));
+                    let (name, value) =
+                        (quoted(&self.names[position]), quoted(&unquoted(cell.get()).unwrap_or_default()));
                     Error::engine(format!("column {name} holds {value}, {}", kind.complaint()))
                 })?;
             }

@@ -24,6 +24,11 @@ pub(super) fn screen(sql: &str, features: &Features) -> Result<Screened, String>
             _ => screened.push_code(token.text, features)?,
         }
     }
+    // To MySQL `--/**/` is no comment, but it is one with a space in place of `/**/`.
+    let is_comment = |token: Token<'_>| token.kind == Kind::Comment;
+    if Lexer::new(&screened.text, &features.syntax).flatten().any(is_comment) {
+        return Err("write two minus signs with a space between them".into());
+    }
     if let Some(cause) = (features.raw_sql.text_refusal)(&screened.text) {
         return Err(cause.into());
     }

@@ -15,7 +15,7 @@ pub(in crate::view) struct Unnesting {
 }
 
 impl Unnesting {
-    /// One for each call. Those in a subquery multiply only that subquery's rows, unless `sql` is a whole statement.
+    /// One for each call. Those in a subquery are left out, as they multiply only its own rows.
     pub fn find(sql: &str, features: &Features) -> Result<Vec<Self>, String> {
         let Some(arrays) = &features.arrays else { return Ok(Vec::new()) };
         let tokens = Lexer::new(sql, &features.syntax).tokens()?;

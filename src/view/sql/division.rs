@@ -84,7 +84,8 @@ impl<'a> Rewriter<'a> {
     }
 
     fn item(&mut self, item: &Item<'_>, is_grouped: bool) -> Result<(), String> {
-        let is_metric = |tag: &Node<'_>| tag.token.kind == Kind::TeraValue && tag.token.text.contains("metric");
+        let is_metric =
+            |alias: &Node<'_>| alias.token.text.split_once("{{").is_some_and(|(_, tag)| tag.contains("metric"));
         if item.alias.is_some_and(is_metric) {
             return self.metric(item.value);
         }

@@ -33,6 +33,19 @@ pub(in crate::view) fn tables_in(from: &str, syntax: &Syntax) -> Result<Vec<Stri
     Ok(sources.into_iter().flat_map(|rows| rows.lookups).collect())
 }
 
+/// An aggregate or a dimension has no way to apply `where` in a subquery.
+pub(in crate::view) fn check_expression(sql: &str, topic: &Topic, syntax: &Syntax) -> Result<(), String> {
+    let tokens = Lexer::new(sql, syntax).tokens()?;
+    let mut walk = Walk::new(topic, syntax);
+    walk.expression(&Node::tree(&tokens)?);
+    if topic.is_restricted && !walk.faults.is_empty() {
+        return Err(
+            "its subquery reads the topic's rows past `restrict`: use a template, and apply `where` there".into()
+        );
+    }
+    Ok(())
+}
+
 /// The statement is one of a template's [renderings](super::renderings).
 pub(in crate::view) fn check(
     tokens: &[Token<'_>],

@@ -35,7 +35,7 @@ pub(in crate::view) fn markers(variables: &[&'static str]) -> tera::Context {
 pub(in crate::view) fn renderings(source: &str, variables: &[&'static str]) -> Result<Vec<String>, String> {
     check_where_is_untouched(source)?;
     let mut conditions: Vec<String> = Vec::new();
-    let source = TAG.replace_all(source, |tag: &Captures<'_>| {
+    let with_free_conditions = TAG.replace_all(source, |tag: &Captures<'_>| {
         let Some((word @ ("if" | "elif"), condition)) = first_word(&tag[2]) else { return tag[0].to_owned() };
         if variables.contains(&condition) || condition.contains("loop.") {
             return tag[0].to_owned();
@@ -50,14 +50,16 @@ pub(in crate::view) fn renderings(source: &str, variables: &[&'static str]) -> R
         return Err(format!("a template may have {MAX_CONDITIONS} different conditions"));
     }
     let mut tera = Tera::new();
-    tera.add_raw_template("trial", &source).map_err(|error| error.to_string())?;
+    for (name, source) in [("written", source), ("free", &with_free_conditions)] {
+        tera.add_raw_template(name, source).map_err(|error| error.to_string())?;
+    }
     let mut markers = markers(variables);
-    let mut renderings = Vec::new();
+    let mut renderings = Vec::from_iter(tera.render("written", &markers));
     for bits in 0..1_u32 << conditions.len() {
         let outcomes: Vec<bool> = (0..conditions.len()).map(|number| bits >> number & 1 == 1).collect();
         markers.insert("mg__conditions", &outcomes);
         // One that fails sends nothing to an engine.
-        renderings.extend(tera.render("trial", &markers));
+        renderings.extend(tera.render("free", &markers));
     }
     Ok(renderings)
 }
@@ -74,9 +76,13 @@ fn check_where_is_untouched(source: &str) -> Result<(), String> {
     static PLAIN: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(if\s+where|where(\s*\|\s*(safe|trim))*)$"));
     static OPENS_CAPTURE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(filter\b|component\b|set\w*\s+\w+\s*(\||$))"));
     static CLOSES_CAPTURE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^end(filter|component|set)$"));
+    static CHOICE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?s)\sif\b.*\belse\b"));
     let mut captures = Vec::new();
     for tag in TAG.captures_iter(source) {
         let (whole, [opening, says, _]) = tag.extract();
+        if CHOICE.is_match(says) {
+            return Err(format!("{whole} could hide a way around `where`: write it with {{% if %}}"));
+        }
         if MENTION.is_match(says) {
             let culprit = if PLAIN.is_match(says) { captures.last().copied() } else { Some(whole) };
             if let Some(culprit) = culprit {

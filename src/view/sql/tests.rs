@@ -15,10 +15,14 @@ fn load(engine: EngineKind, declared: &str, sql: &str, more: &str) -> Result<Arc
   raw: {{ {table}, from: db.sales, dimensions: [shop], metrics: {{ m: {rule} }} }}
   daily: {{ {table}, from: (SELECT * FROM sales_daily) AS d, metrics: {{}} }}"
     );
+    checked(engine, ViewDefinition::read("v", &yaml).unwrap().with_template("m.sql", sql))
+}
+
+/// Or the first fault.
+fn checked(engine: EngineKind, definition: ViewDefinition) -> Result<Arc<View>, String> {
     let source = SourceSettings { engine, ..SourceSettings::default() };
     let surroundings =
         Surroundings { config: &Config::default(), sources: vec![("main", &source)], calculators: vec![] };
-    let definition = ViewDefinition::read("v", &yaml).unwrap().with_template("m.sql", sql);
     definition.check(&surroundings).map_err(|faults| faults[0].message.clone())
 }
 
@@ -79,6 +83,7 @@ fn templates_that_get_around_where_are_refused() {
         ("FROM sales {% for x in [] %}WHERE $WHERE{% endfor %}", "does not apply"),
         ("FROM sales WHERE {{ where | replace(from='shop', to='1') }}", "could change"),
         ("FROM sales {% filter replace(from='shop', to='1') %}WHERE $WHERE{% endfilter %}", "could change"),
+        ("FROM sales WHERE $WHERE {{ 'OR 1' if limit == '7' else '' }}", "a way around"),
         ("FROM sales WHERE $WHERE OR units > 0", "does not apply"),
         ("FROM sales WHERE a OR b AND $WHERE", "does not apply"),
         ("FROM sales WHERE a AND ($WHERE OR b)", "does not apply"),
@@ -129,6 +134,35 @@ fn templates_that_get_around_where_are_refused() {
         let fault = load_restricted(engine, sql).err().unwrap_or_default();
         assert!(fault.contains(cause), "{engine:?}: {sql}: {fault}");
     }
+}
+
+#[test]
+fn an_aggregate_cannot_read_past_restrict() {
+    let share = "sum(units) / (SELECT sum(units) FROM sales)";
+    assert!(load(Sqlite, "", share, "restrict: { shop: shops }").unwrap_err().contains("past `restrict`"));
+    load(Sqlite, "", share, "").unwrap();
+    load(Sqlite, "", "sum(units * (SELECT max(rate) FROM rates))", "restrict: { shop: shops }").unwrap();
+}
+
+#[test]
+fn arrays_whose_elements_would_be_paired_are_refused() {
+    let load = |columns: &str, metric: &str| {
+        let table = "source: main, from: t, time: { column: day, type: date }, granularity: 1d, dimensions: [a, b]";
+        let table = format!("{{ {table}, columns: {{ {columns} }}, metrics: {{ m: {metric} }} }}");
+        let yaml = format!(
+            "{{ topic: t, dimensions: {{ a: {{}}, b: {{}} }}, metrics: {{ m: {{}} }}, tables: {{ t: {table} }} }}"
+        );
+        checked(Clickhouse, ViewDefinition::read("v", &yaml).unwrap())
+    };
+    for (columns, metric) in [
+        ("a: arrayJoin(xs).1, b: arrayJoin( `xs` ).2", "count()"),
+        ("a: arrayJoin(xs).1", "sum(arrayJoin(xs).2)"),
+        ("a: arrayJoin(arrayJoin(xs))", "count()"),
+    ] {
+        assert!(load(columns, metric).unwrap_err().contains("put ARRAY JOIN in"), "{columns}");
+    }
+    let view = load("a: lower(arrayJoin(xs)), b: x IN (SELECT arrayJoin(xs))", "count()").unwrap();
+    assert_eq!(Vec::from_iter(view.tables[0].arrays.values()), ["arrayMap(mg__e -> lower(mg__e), xs)"]);
 }
 
 #[test]

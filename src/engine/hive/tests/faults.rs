@@ -180,8 +180,8 @@ fn no_damage_to_a_reply_panics() {
         let type_id = [STRING_TYPE, 8, 10, 15, 19, 22][round % 6];
         let mut bytes = Fields::default().fields(0, &whole(type_id)).into_message(REPLY, "");
         for _ in 0..random.usize(..4) {
-            let place = random.usize(..bytes.len());
-            bytes[place] = if random.bool() { random.u8(..16) } else { random.u8(..) };
+            let position = random.usize(..bytes.len());
+            bytes[position] = if random.bool() { random.u8(..16) } else { random.u8(..) };
         }
         crate::engine::hive::fuzz_reply(&bytes);
     }

@@ -84,8 +84,8 @@ fn no_damage_to_a_log_panics() {
     for _ in 0..100 {
         let mut text = MAPREDUCE_LOG.to_owned();
         for _ in 0..20 {
-            let place = text.floor_char_boundary(random.usize(..text.len()));
-            text.insert_str(place, random.choice(["9", "99999999999", "٣", "\t", "\n"]).unwrap());
+            let position = text.floor_char_boundary(random.usize(..text.len()));
+            text.insert_str(position, random.choice(["9", "99999999999", "٣", "\t", "\n"]).unwrap());
         }
         crate::engine::hive::fuzz_log(&text);
     }
