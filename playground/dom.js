@@ -1,4 +1,4 @@
-// Builds elements. Text only ever becomes a text node, so no data is read as markup.
+// Builds and updates elements. Text only ever becomes a text node, so no data is read as markup.
 
 /** @typedef {Node | string | null | undefined | false} Child */
 
@@ -15,22 +15,33 @@ export function h(tag, keys = {}, ...children) {
   for (const [key, value] of Object.entries(keys)) {
     if (value === undefined || value === null) continue;
     // The content security policy refuses a style attribute, and allows this.
-    if (key === "style") Object.entries(value).forEach(([name, text]) => element.style.setProperty(name, text));
+    if (key === "style") Object.assign(element.style, value);
     else if (key in element) Reflect.set(element, key, value);
     else element.setAttribute(key, String(value));
   }
-  return fill(element, ...children);
+  appendAll(element, children);
+  return element;
 }
 
 /**
- * @template {Element} Parent
- * @param {Parent} parent
+ * Replaces what is in `parent`. The focus passes to the new element that has the old one's `data-focus`.
+ * @param {Element} parent
  * @param {...(Child | Child[])} children
  */
 export function fill(parent, ...children) {
+  const focused = parent.querySelector(":focus")?.getAttribute("data-focus");
   parent.replaceChildren();
-  for (const child of children.flat()) if (child) parent.append(child);
-  return parent;
+  appendAll(parent, children);
+  if (!focused) return;
+  const successor = parent.querySelector(`[data-focus="${CSS.escape(focused)}"]`);
+  if (successor instanceof HTMLElement) successor.focus({ preventScroll: true });
+}
+
+/** @param {Element} parent @param {(Child | Child[])[]} children */
+function appendAll(parent, children) {
+  for (const child of children.flat()) {
+    if (child) parent.append(child);
+  }
 }
 
 /**
@@ -45,28 +56,25 @@ export function byId(id, kind) {
 }
 
 /**
+ * Leaves the same text alone, so that a screen reader does not say it again.
+ * @param {Element} element
  * @param {string} text
- * @param {() => void} onclick
- * @param {Record<string, unknown>} [keys]
  */
-export function button(text, onclick, keys = {}) {
-  return h("button", { type: "button", onclick, ...keys }, text);
+export function setText(element, text) {
+  if (element.textContent !== text) element.textContent = text;
 }
 
-/**
- * A name, with its alias beside it.
- * @param {{ name: string, alias?: string | null }} named
- */
+/** @param {Child | Child[]} content @param {() => unknown} onclick @param {Record<string, unknown>} [keys] */
+export function button(content, onclick, keys = {}) {
+  return h("button", { type: "button", onclick: () => void onclick(), ...keys }, content);
+}
+
+/** A name, with its alias beside it. @param {{ name: string, alias?: string | null }} named */
 export function label({ name, alias }) {
-  return [h("span", { class: "name" }, name), alias ? " " : null, alias ? h("span", { class: "alias" }, alias) : null];
+  return [h("span", { class: "name" }, name), alias && " ", alias && h("span", { class: "alias" }, alias)];
 }
 
-/** @type {ReturnType<typeof setTimeout> | undefined} */
-let toastTimer;
-
-/** @param {string} text */
-export function toast(text) {
-  byId("toast").textContent = text;
-  clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => fill(byId("toast")), 4000);
+/** @param {string | null | undefined} text */
+export function badge(text, kind = "") {
+  return text && h("span", { class: `badge ${kind}` }, text);
 }

@@ -1,48 +1,99 @@
-// What the server sends.
+// What the server takes and sends.
 
-export type Cell = string | number | bigint | boolean | null | number[];
+import type { ExactNumber } from "./json.js";
+
+/** Any JSON object that the user wrote: the server, not the page, says what is wrong with it. */
+export type Request = Record<string, any>;
+
+export type Cell = string | number | ExactNumber | boolean | null | number[];
 export type Row = Record<string, Cell>;
 
+/** The time from `start` until `end`. */
 export interface Stretch {
   start: string;
   end: string;
 }
 
-export interface Field {
-  name: string;
-  alias: string | null;
-  description: string | null;
-  type: string;
-  unit?: string | null;
-  rule?: string | null;
+/** A stretch that may go on for ever at either end. */
+export interface OpenStretch {
+  start: string | null;
+  end: string | null;
 }
 
-export interface TopicRow {
+/** Who the server takes a key for. */
+export interface Caller {
+  name: string;
+  permissions: string[];
+  authenticated: boolean;
+}
+
+/** A row of `getTopics`. */
+export interface TopicRow extends OpenStretch {
   topic: string;
   alias: string | null;
   description: string | null;
   timezone: string;
   granularity: string;
-  end: string | null;
 }
 
+/** A row of `getDimensions`. */
+export interface Dimension {
+  name: string;
+  alias: string | null;
+  description: string | null;
+  type: string;
+}
+
+/** A row of `getMetrics`. */
+export interface Metric extends Dimension, OpenStretch {
+  unit: string | null;
+  rule: string | null;
+  granularity: string | null;
+  merge: string | null;
+}
+
+/** One of a topic's tables, and the time that it holds. */
+export interface Table {
+  table: string;
+  source: string;
+  granularity: string;
+  dimensions: string[];
+  metrics: string[];
+  holds: OpenStretch | null;
+}
+
+/** All that the server tells of a topic. */
 export interface Topic extends TopicRow {
-  dimensions: Field[];
-  metrics: Field[];
+  dimensions: Dimension[];
+  metrics: Metric[];
+  tables: Table[];
 }
 
-export interface Answer {
-  columns: { name: string; type: string }[];
+export interface Column {
+  name: string;
+  type: string;
+}
+
+export interface Warning extends Partial<Stretch> {
+  code: string;
+  message: string;
+  metrics?: string[];
+}
+
+/** The body of an answer to `/v1/query`, or of a job's result. */
+export interface Result {
+  columns: Column[];
   rows: Row[];
   totals?: Row;
   meta: {
     granularity: string | null;
     tables: (Stretch & { table: string; source: string; metrics: string[] })[];
     partialBuckets: string[];
-    warnings: (Partial<Stretch> & { code: string; message: string; metrics?: string[] })[];
+    warnings: Warning[];
   };
 }
 
+/** A part of a job, on an engine that has parts. */
 export interface Stage {
   name: string;
   state: string;
@@ -55,36 +106,48 @@ export interface Job {
   jobId: string;
   status: "PENDING" | "RUNNING" | "COMPLETED" | "FAILED" | "CANCELLED";
   topic: string | null;
+  request: Request | null;
+  createdAt: string;
   rows: number;
   progress: { fraction: number | null; rowsRead: number | null; stages: Stage[]; notes: string[] };
-  warnings: { message: string }[];
+  warnings: Warning[];
   error: { detail: string } | null;
 }
 
+/** Which tables serve one metric, and why. */
 export interface Route {
   metric: string | null;
+  reason: string | null;
   stretches: (Stretch & { table: string; source: string })[];
   gaps: Stretch[];
   passedOver: { table: string; reason: string }[];
 }
 
-export interface Step extends Partial<Stretch> {
+export interface Statement extends Stretch {
+  table: string;
+  source: string;
+  sql?: string;
+}
+
+/** One read that an answer needs, such as its rows or its totals. */
+export interface Step {
   step: string;
   note?: string;
   routes: Route[];
-  statements: (Stretch & { table: string; source: string; sql?: string })[];
+  statements: Statement[];
 }
 
-export interface Table {
-  table: string;
-  source: string;
-  granularity: string;
-  dimensions: string[];
-  metrics: string[];
-  holds: { start: string | null; end: string | null } | null;
+/** A node of the tree that the server runs. */
+export interface Operator {
+  operator: string;
+  detail: string;
+  sql?: string;
+  inputs: Operator[];
 }
 
+/** The answer to `/v1/explain`. `start` and `end` are the interval, as the server read it. */
 export interface Plan extends Partial<Stretch> {
   steps: Step[];
   tables?: Table[];
+  plan?: Operator;
 }

@@ -8,7 +8,11 @@ import { chromium } from "playwright-core";
 
 /** @import { Browser, BrowserContextOptions, Page } from "playwright-core" */
 
-/** Runs `metricgate` on a free port until `stop`. @param {string} command @param {string} cwd */
+/**
+ * Runs `metricgate` on a free port until `stop`.
+ * @param {string} command
+ * @param {string} cwd
+ */
 export async function serve(command, cwd) {
   const binary = resolve(process.env.METRICGATE_BIN ?? "target/debug/metricgate");
   const child = spawn(binary, [command, "--listen", "127.0.0.1:0"], { cwd, env: { ...process.env, TMPDIR: cwd } });
@@ -32,7 +36,9 @@ export function launch() {
 
 /**
  * Runs `steps` on a new page. A script error, a breach of the policy or a call to another host fails them.
- * @param {Browser} browser @param {string} url @param {(page: Page) => Promise<void>} steps
+ * @param {Browser} browser
+ * @param {string} url
+ * @param {(page: Page) => Promise<void>} steps
  * @param {BrowserContextOptions} [options]
  */
 export async function visit(browser, url, steps, options) {
@@ -61,6 +67,12 @@ export async function visit(browser, url, steps, options) {
 /** Waits until what is shown answers the request as it stands. @param {Page} page */
 export function answered(page) {
   return page.locator("#answer:not(.stale)").waitFor();
+}
+
+/** Waits for the leaderboards of that answer too. @param {Page} page */
+export async function ranked(page) {
+  await answered(page);
+  await page.locator("#boards:not(:has(.board[aria-busy=true]:not([hidden])))").waitFor();
 }
 
 /** @param {string} url @param {object} request */

@@ -1,14 +1,14 @@
 // Takes the picture in the docs: node scripts/playground/screenshot.js
 
 import { tmpdir } from "node:os";
-import { answered, launch, linkTo, runLinked, serve, visit } from "./harness.js";
+import { launch, linkTo, ranked, runLinked, serve, visit } from "./harness.js";
 
 const request = {
   type: "query",
   topic: "cdn",
   interval: { start: "now-7d", end: "now", snap: true },
   granularity: "1h",
-  metrics: ["bandwidth", "error_rate"],
+  metrics: ["requests", "error_rate"],
   groups: ["isp"],
   where: { operator: "in", name: "province", values: ["廣東", "上海"] },
 };
@@ -18,7 +18,7 @@ const browser = await launch();
 try {
   await visit(browser, linkTo(demo.url, request), async (page) => {
     await runLinked(page);
-    await answered(page);
+    await ranked(page);
     await page.locator("#show-plan").click();
     await page.locator(".u-over").first().hover();
     await page.screenshot({ path: "docs/playground.png" });

@@ -1,0 +1,133 @@
+// A filter as a list of conditions that must all hold, which is how the form and the leaderboards see it.
+
+import { isObject, isSame, NUMBER, parse } from "../json.js";
+import { listOf } from "./keys.js";
+
+/** @import { Cell } from "../types.js" */
+
+/**
+ * @typedef {object} Condition
+ * @property {string} name The dimension.
+ * @property {string} test A key of `TESTS`, or `nested` for a filter that only the JSON can express.
+ * @property {Cell[]} values With none, the condition is unfinished and filters nothing.
+ * @property {unknown} [written] The filter as the request spells it, until the condition is changed.
+ */
+
+export const TESTS = { is: "is", not: "is not", regex: "matches", gt: ">", ge: "≥", lt: "<", le: "≤" };
+
+/** Whether the test takes several of the dimension's values. @param {string} test */
+export function takesList(test) {
+  return test === "is" || test === "not";
+}
+
+/** @param {any} filter */
+function operatorOf(filter) {
+  return String(filter?.operator).toLowerCase();
+}
+
+/** @param {any} filter */
+export function isConjunction(filter) {
+  return operatorOf(filter) === "and" && Array.isArray(filter.filters);
+}
+
+/** @param {any} filter @returns {Condition[]} */
+export function conditionsOf(filter) {
+  if (isSame(filter, {})) return [];
+  const parts = listOf(isConjunction(filter) ? filter.filters : filter);
+  return parts.map((part) => ({ ...conditionOf(part), written: part }));
+}
+
+/** @param {any} filter @returns {Condition} */
+function conditionOf(filter) {
+  const operator = operatorOf(filter);
+  const name = filter?.name;
+  if (operator === "eq") return { name, test: "is", values: [filter.value] };
+  if (operator === "ne") return { name, test: "not", values: [filter.value] };
+  if (operator === "regex") return { name, test: operator, values: [filter.pattern] };
+  if (["gt", "ge", "lt", "le"].includes(operator)) return { name, test: operator, values: [filter.value] };
+  if (operator === "in" && filter.values?.length) return { name, test: "is", values: [filter.values].flat() };
+  if (operator === "not") {
+    const inner = conditionOf(filter.filter);
+    if (inner.test === "is") return { ...inner, test: "not" };
+  }
+  return { name: "", test: "nested", values: [] };
+}
+
+/** @param {Condition} condition */
+export function isFinished({ values, written }) {
+  return written !== undefined || values.length > 0;
+}
+
+/** The one filter that makes all the tests, if there are any. @param {Condition[]} conditions */
+export function filterOf(conditions) {
+  const filters = conditions.filter(isFinished).map((condition) => condition.written ?? spell(condition));
+  return filters.length > 1 ? { operator: "and", filters } : filters[0];
+}
+
+/** @param {Condition} condition */
+function spell({ name, test, values }) {
+  const [value] = values;
+  if (test === "regex") return { operator: test, name, pattern: value };
+  if (!takesList(test)) return { operator: test, name, value };
+  if (values.length === 1) return { operator: test === "is" ? "eq" : "ne", name, value };
+  const among = { operator: "in", name, values };
+  return test === "is" ? among : { operator: "not", filter: among };
+}
+
+/**
+ * Each name that a filter tests, at any depth.
+ * @param {unknown} filter
+ * @returns {string[]}
+ */
+export function namesIn(filter) {
+  if (!isObject(filter)) return [];
+  const inner = [...listOf(filter.filter), ...listOf(filter.filters)];
+  return [...listOf(filter.name), ...inner.flatMap(namesIn)];
+}
+
+/**
+ * A filter, less the conditions that test a name which has gone.
+ * @param {unknown} filter
+ * @param {(name: string) => boolean} isGone
+ */
+export function withoutNames(filter, isGone) {
+  if (!namesIn(filter).some(isGone)) return filter;
+  const kept = conditionsOf(filter).filter(({ written }) => !namesIn(written).some(isGone));
+  return filterOf(kept);
+}
+
+/**
+ * The condition that picks some values of a dimension.
+ * @param {Condition[]} conditions
+ * @param {string} dimension
+ */
+export function selectionOf(conditions, dimension) {
+  return conditions.find(({ name, test }) => name === dimension && test === "is");
+}
+
+/**
+ * Adds a value to those picked of its dimension, or takes it out.
+ * @param {unknown} filter
+ * @param {string} name
+ * @param {Cell} value
+ */
+export function toggleValue(filter, name, value) {
+  const conditions = conditionsOf(filter);
+  const selection = selectionOf(conditions, name);
+  if (!selection) return filterOf([...conditions, { name, test: "is", values: [value] }]);
+  const others = selection.values.filter((other) => !isSame(other, value));
+  const values = others.length < selection.values.length ? others : [...others, value];
+  return filterOf(conditions.with(conditions.indexOf(selection), { name, test: "is", values }));
+}
+
+/**
+ * What typed text means for a dimension. The server refuses text that is not of its type.
+ * @param {string} text
+ * @param {string | undefined} type
+ * @returns {Cell}
+ */
+export function valueOf(text, type) {
+  if (type === "boolean") return text === "true" || text === "false" ? text === "true" : text;
+  const isNumeric = type === "integer" || type === "decimal" || type === "float";
+  return isNumeric && NUMBER.test(text) ? parse(text) : text;
+}
