@@ -19,13 +19,18 @@ impl InFlight {
         Bytes::from_owner(Self { body, memory })
     }
 
-    pub fn json(value: &impl Serialize, budget: &Budget) -> Result<Bytes> {
-        Self::write(budget, |out| Ok(serde_json::to_writer(out, value)?))
+    pub fn json(value: &impl Serialize, expected_bytes: usize, budget: &Budget) -> Result<Bytes> {
+        Self::write(expected_bytes, budget, |out| Ok(serde_json::to_writer(out, value)?))
     }
 
-    /// For a body whose size is not known beforehand. Writing fails once memory runs out, or nobody waits for it.
-    pub fn write(budget: &Budget, write: impl FnOnce(&mut BufWriter<Metered<'_>>) -> io::Result<()>) -> Result<Bytes> {
-        let mut in_flight = Self { body: Vec::new(), memory: budget.reserve_apart(0)? };
+    /// For a body whose size is only a guess. Writing fails once memory runs out, or nobody waits for it.
+    pub fn write(
+        expected_bytes: usize,
+        budget: &Budget,
+        write: impl FnOnce(&mut BufWriter<Metered<'_>>) -> io::Result<()>,
+    ) -> Result<Bytes> {
+        let memory = budget.reserve_apart(expected_bytes)?;
+        let mut in_flight = Self { body: Vec::with_capacity(expected_bytes), memory };
         // The buffer spares the budget a look for each value.
         let mut writer = BufWriter::new(Metered { in_flight: &mut in_flight, budget });
         let written = write(&mut writer).and_then(|()| writer.flush());
@@ -50,8 +55,13 @@ pub(crate) struct Metered<'a> {
 impl Write for Metered<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.budget.check().map_err(io::Error::other)?;
-        self.in_flight.memory.grow(bytes.len()).map_err(io::Error::other)?;
-        self.in_flight.body.write(bytes)
+        let InFlight { body, memory } = &mut *self.in_flight;
+        if body.len() + bytes.len() > body.capacity() {
+            let more = bytes.len().max(body.capacity() / 2);
+            memory.grow(more).map_err(io::Error::other)?;
+            body.reserve_exact(body.capacity() + more - body.len());
+        }
+        body.write(bytes)
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -70,10 +80,11 @@ mod tests {
     fn a_body_holds_its_memory_while_it_lives_and_stops_at_the_limit() {
         let pool = MemoryPool::default();
         let budget = Budget::new(Limits { memory: Size(100_000), ..Limits::default() }, pool.clone());
-        let body = InFlight::json(&vec![7; 20_000], &budget).unwrap();
-        assert_eq!((body.len(), pool.bytes()), (40_001, 40_001));
+        let body = InFlight::json(&vec![7; 20_000], 0, &budget).unwrap();
+        assert_eq!(body.len(), 40_001);
+        assert!((40_001..=60_000).contains(&pool.bytes()));
         drop(body);
-        assert_eq!(InFlight::json(&vec![7; 60_000], &budget).unwrap_err().code(), Code::LimitExceeded);
+        assert_eq!(InFlight::json(&vec![7; 60_000], 0, &budget).unwrap_err().code(), Code::LimitExceeded);
         assert_eq!(pool.bytes(), 0);
     }
 }

@@ -81,7 +81,7 @@ async fn answer(call: Call, headers: HeaderMap, body: Body) -> Result<impl IntoR
     let budget = call.context.budget.clone();
     let response = budget.within_timeout(execute(batch, Operation::new(call, &headers))).await?;
     // Its size is not known before it is written.
-    let body = budget.compute(usize::MAX, move |budget| InFlight::json(&response, budget)).await?;
+    let body = budget.compute(usize::MAX, move |budget| InFlight::json(&response, 0, budget)).await?;
     Ok(([(CONTENT_TYPE, "application/json")], body))
 }
 

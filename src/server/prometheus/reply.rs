@@ -14,6 +14,9 @@ use crate::error::{Code, Error, Result};
 use crate::format::InFlight;
 use crate::server::front::advice;
 
+/// About what a sample takes as JSON.
+const SAMPLE_BYTES: usize = 24;
+
 /// An answer.
 #[derive(Serialize, JsonSchema)]
 #[schemars(inline)]
@@ -103,7 +106,7 @@ impl Topic<'_> {
         info: Option<String>,
     ) -> Result<Bytes> {
         let success = Success { status: "success", data, warnings: self.warnings(), infos: Vec::from_iter(info) };
-        self.budget().compute(size, move |budget| InFlight::json(&success, budget)).await
+        self.budget().compute(size, move |budget| InFlight::json(&success, size * SAMPLE_BYTES, budget)).await
     }
 }
 

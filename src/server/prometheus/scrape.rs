@@ -56,7 +56,7 @@ impl Topic<'_> {
             warnings: self.warnings(),
             series: spans.zip(vectors).collect(),
         };
-        self.budget().compute(size, move |budget| InFlight::write(budget, |out| page.write(out))).await
+        self.budget().compute(size, move |budget| InFlight::write(0, budget, |out| page.write(out))).await
     }
 }
 
