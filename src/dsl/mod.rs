@@ -8,6 +8,7 @@ mod purge;
 mod query;
 mod schema;
 mod sql;
+mod work;
 
 use serde_json::Value;
 

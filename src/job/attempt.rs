@@ -128,7 +128,7 @@ impl Attempt {
             context.budget = self.jobs.connector.job_budget();
             context
         });
-        let task = Task::read(&submission.request, &self.jobs.connector)?;
+        let task = self.jobs.read_task(submission.request, context).await?;
         let writer = Writer::open(&self.jobs.results, &self.folder, &self.rows, &context.budget).await?;
         if let Task::Query(request) = &task {
             let grant = Grant::of_run(request, &context.caller, &self.jobs.connector.catalog())?;

@@ -104,7 +104,8 @@ impl Jobs {
         if key.is_some() && self.queue.get(&id).await?.is_some() {
             return self.repeat(&id, &request, caller).await;
         }
-        let (grant, sources) = Task::read(&request, &self.connector)?.check(&self.connector, context).await?;
+        let task = self.read_task(request.clone(), context).await?;
+        let (grant, sources) = task.check(&self.connector, context).await?;
         let (owner, created_at) = (caller.name.to_string(), record::now());
         let job =
             Record { id, revision: 1, owner, grant, sources, created_at, ready_at: created_at, ..Record::default() };
@@ -115,6 +116,12 @@ impl Jobs {
         tracing::info!(job = job.id, caller = job.owner, request = context.id, "a job was submitted");
         self.wake.notify_one();
         Ok(Job { request: Some(submission.request), ..self.report(job, caller) })
+    }
+
+    /// Off the async threads, as its patterns are compiled.
+    async fn read_task(&self, request: Value, context: &Context) -> Result<Task> {
+        let connector = self.connector.clone();
+        context.budget.compute(usize::MAX, move |_| Task::read(&request, &connector)).await
     }
 
     async fn repeat(&self, id: &str, request: &Value, caller: &Caller) -> Result<Job> {

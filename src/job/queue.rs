@@ -32,12 +32,12 @@ impl Queue {
     /// False if there is a job with that id already.
     pub async fn add(&self, job: &Record, submission: &Submission) -> Result<bool> {
         let entry = Entry { submission: encode(submission), ..self.entry(job, &|_| 0) };
-        let (what, most, setting) = match self.store.write(entry).await? {
+        let (what, limit, setting) = match self.store.write(entry).await? {
             Written::Full(seat) if seat.starts_with("sql:") => ("raw SQL jobs", self.sql_per_caller, "sql_per_caller"),
             Written::Full(_) => ("jobs", self.per_caller, "per_caller"),
             written => return Ok(written == Written::Done),
         };
-        let detail = format!("you have {most} unfinished {what} (jobs.{setting}); wait for one, or cancel one");
+        let detail = format!("you have {limit} unfinished {what} (jobs.{setting}); wait for one, or cancel one");
         Err(Error::new(Code::Overloaded, detail))
     }
 
@@ -49,8 +49,8 @@ impl Queue {
         self.store.submission(id).await?.as_deref().map(decode).transpose()
     }
 
-    pub async fn list(&self, owner: &str, before: i64, most: usize) -> Result<Vec<(i64, Record)>> {
-        let stored = self.store.list(owner, before, most).await?;
+    pub async fn list(&self, owner: &str, before: i64, limit: usize) -> Result<Vec<(i64, Record)>> {
+        let stored = self.store.list(owner, before, limit).await?;
         stored.into_iter().map(|(position, text)| Ok((position, decode(&text)?))).collect()
     }
 

@@ -52,8 +52,8 @@ async fn respond(
     };
     let answer = async {
         let (call, form) = (call?, row_form(&uri)?);
-        let request =
-            Request { session_id: Some(session_id.clone()), ..Request::read(&without_idle_orders(json?), syntax)? };
+        let request = Request::read_within(without_idle_orders(json?), syntax, &call.context.budget).await?;
+        let request = Request { session_id: Some(session_id.clone()), ..request };
         call.context.budget.within_timeout(encode(&call, request, form)).await
     };
     let body = answer.await.unwrap_or_else(|error: Error| {

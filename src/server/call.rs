@@ -15,7 +15,7 @@ use super::auth::Identity;
 use super::front::Trace;
 use super::metrics::Label;
 use crate::connector::Context;
-use crate::dsl::Request;
+use crate::dsl::{Request, parse_json};
 use crate::error::{Error, Result};
 use crate::format::Answer;
 
@@ -74,8 +74,9 @@ impl Call {
         }
     }
 
-    pub fn parse(&self, body: &[u8]) -> Result<Request> {
-        Request::parse(body, self.app.connector.catalog().syntax())
+    pub async fn parse(&self, body: &[u8]) -> Result<Request> {
+        let syntax = self.app.connector.catalog().syntax();
+        Request::read_within(parse_json(body, syntax)?, syntax, &self.context.budget).await
     }
 
     /// Answers a request, and notes for the log what that took. The error is as the caller may see it.

@@ -63,7 +63,7 @@ pub(super) fn format_of(named: Option<&str>, headers: &HeaderMap) -> Result<Form
 }
 
 async fn explain(call: Call, method: Method, uri: Uri, body: Body) -> Result<Json<serde_json::Value>> {
-    let request = call.parse(&Parameters::of(&uri)?.request(&call, &method, body).await?)?;
+    let request = call.parse(&Parameters::of(&uri)?.request(&call, &method, body).await?).await?;
     call.note(&request);
     call.app.connector.explain(&request, &call.context).await.map(Json)
 }
@@ -129,7 +129,7 @@ enum Made {
 async fn encode(call: &Call, request: &[u8], format: Format, gzips: bool, key: Bytes) -> Result<Made> {
     let (cache, context) = (call.app.connector.cache(), &call.context);
     let epoch = cache.epoch();
-    let request = call.parse(request)?;
+    let request = call.parse(request).await?;
     let answer = call.answer(&request).await?;
     let strict = request.strict();
     format.admit(answer.warnings(), strict)?;

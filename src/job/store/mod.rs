@@ -50,7 +50,7 @@ pub(super) trait Store: Send + Sync {
     async fn submission(&self, id: &str) -> Result<Option<String>>;
 
     /// An owner's records, the newest first, each with the position that `before` takes.
-    async fn list(&self, owner: &str, before: i64, most: usize) -> Result<Vec<(i64, String)>>;
+    async fn list(&self, owner: &str, before: i64, limit: usize) -> Result<Vec<(i64, String)>>;
 
     /// The record at the head of each line, if it is due.
     async fn due(&self) -> Result<Vec<String>>;

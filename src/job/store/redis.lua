@@ -61,9 +61,9 @@ function operations.write(id, owner, revision, record, submission, line, due_in,
   return { 'done', '' }
 end
 
-function operations.list(owner, before, most)
+function operations.list(owner, before, limit)
   local page = {}
-  local ids = redis.call('ZREVRANGEBYSCORE', prefix .. 'owner:' .. owner, '(' .. before, '-inf', 'WITHSCORES', 'LIMIT', 0, most)
+  local ids = redis.call('ZREVRANGEBYSCORE', prefix .. 'owner:' .. owner, '(' .. before, '-inf', 'WITHSCORES', 'LIMIT', 0, limit)
   for place = 1, #ids, 2 do
     table.insert(page, { digits(ids[place + 1]), field(ids[place], 'record') })
   end

@@ -79,8 +79,8 @@ impl Store for Redis {
         self.call("field", (id, "submission")).await
     }
 
-    async fn list(&self, owner: &str, before: i64, most: usize) -> Result<Vec<(i64, String)>> {
-        self.call("list", (owner, before, most)).await
+    async fn list(&self, owner: &str, before: i64, limit: usize) -> Result<Vec<(i64, String)>> {
+        self.call("list", (owner, before, limit)).await
     }
 
     async fn due(&self) -> Result<Vec<String>> {

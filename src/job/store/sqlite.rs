@@ -94,10 +94,10 @@ fn write(db: &mut Connection, entry: Entry) -> rusqlite::Result<Written> {
     if stored.unwrap_or(0) + 1 != revision {
         return Ok(Written::Stale);
     }
-    for (name, most) in &entry.seats {
+    for (name, limit) in &entry.seats {
         let is_free = "SELECT CASE WHEN EXISTS (SELECT 1 FROM seats WHERE id = ?1 AND name = ?2) THEN 1
                        ELSE (SELECT count(*) FROM seats WHERE name = ?2) < ?3 END";
-        if !change.query_row(is_free, params![id, name, *most as f64], |row| row.get::<_, bool>(0))? {
+        if !change.query_row(is_free, params![id, name, *limit as f64], |row| row.get::<_, bool>(0))? {
             return Ok(Written::Full(name.clone()));
         }
     }
@@ -132,9 +132,9 @@ impl Store for Sqlite {
         self.text("SELECT submission FROM submissions WHERE id = ?", id).await
     }
 
-    async fn list(&self, owner: &str, before: i64, most: usize) -> Result<Vec<(i64, String)>> {
+    async fn list(&self, owner: &str, before: i64, limit: usize) -> Result<Vec<(i64, String)>> {
         let sql = "SELECT position, record FROM jobs WHERE owner = ? AND position < ? ORDER BY position DESC LIMIT ?";
-        let values = (owner.to_owned(), before, most as i64);
+        let values = (owner.to_owned(), before, limit as i64);
         self.look(move |db| db.prepare_cached(sql)?.query_map(values, |row| row.try_into())?.collect()).await
     }
 

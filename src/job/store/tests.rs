@@ -38,7 +38,7 @@ fn entry(id: &str, revision: u64) -> Entry {
 }
 
 fn seated(id: &str, revision: u64, seats: &[(&str, usize)]) -> Entry {
-    Entry { seats: seats.iter().map(|(name, most)| (name.to_string(), *most)).collect(), ..entry(id, revision) }
+    Entry { seats: seats.iter().map(|(name, limit)| (name.to_string(), *limit)).collect(), ..entry(id, revision) }
 }
 
 async fn write(store: &dyn Store, entry: Entry) {

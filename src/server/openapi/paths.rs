@@ -21,8 +21,12 @@ struct Row {}
 
 /// An operation.
 #[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(inline)]
 struct GraphQlRequest {
     query: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    operation_name: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     variables: Option<Map<String, Value>>,
 }

@@ -54,8 +54,8 @@ pub(super) fn time(text: &str) -> Result<f64, String> {
 
 /// In seconds.
 pub(super) fn length(text: &str) -> Result<f64, String> {
-    const LONGEST: f64 = (100 * 365 * DAY) as f64;
+    const MAX_SECONDS: f64 = (100 * 365 * DAY) as f64;
     let seconds = text.parse().ok().or_else(|| Some(parse_duration(text).ok()?.as_secs_f64()));
-    let seconds = seconds.filter(|&seconds| seconds > 0.0 && seconds <= LONGEST);
+    let seconds = seconds.filter(|&seconds| seconds > 0.0 && seconds <= MAX_SECONDS);
     seconds.ok_or_else(|| format!("{} is not a length of time above 0 and up to 100y, such as 300 or 5m", quoted(text)))
 }
