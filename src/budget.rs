@@ -99,6 +99,12 @@ impl Budget {
         Ok(reservation)
     }
 
+    /// A budget with the same limits and no memory yet, for work that may outlive this request.
+    #[must_use]
+    pub fn apart(&self) -> Self {
+        Self::new(self.account.limits, self.account.memory.pool.clone())
+    }
+
     /// Refuses an answer of this many rows, if it is too large.
     pub fn admit_rows(&self, rows: usize) -> Result<()> {
         let limit = self.limits().rows;

@@ -27,7 +27,8 @@
 //! # }
 //! ```
 //!
-//! It can also bring its own [`MetricCalculator`] or [`Ranking`].
+//! It can also bring its own [`MetricCalculator`] or [`Ranking`], or run a [`Server`] whose requests pass through a
+//! [`Connector`] of its own.
 
 #![warn(missing_docs)]
 
@@ -61,10 +62,11 @@ pub use calculator::{MetricCalculator, Part};
 #[doc(hidden)]
 pub use cli::main;
 pub use config::Config;
-pub use connector::{Connector, ConnectorBuilder, DefaultConnector};
-pub use dsl::{QueryRequest, ValuesRequest};
+pub use connector::{Connector, ConnectorBuilder, Context, DefaultConnector};
+pub use dsl::{QueryRequest, Request, ValuesRequest};
 pub use error::{Code, Error, Result};
 pub use format::{Answer, Rows, Warning};
 pub use frame::Value;
 pub use router::{Candidate, DefaultRanking, Ranking};
+pub use server::Server;
 pub use view::ViewDefinition;

@@ -6,42 +6,63 @@ use crate::config::CacheSettings;
 use crate::frame::{Column, Frame, Ranks};
 use crate::time::{Grid, Span, Spans};
 
+/// Some time of one statement's result: the bucket, the groups and some metrics.
+#[derive(Clone)]
+pub(crate) struct Piece {
+    pub span: Span,
+    pub frame: Frame,
+    pub origin: Origin,
+    pub expires: i64,
+}
+
+/// When a result was read, and for whom.
+#[derive(Clone, Copy)]
+pub(crate) struct Origin {
+    pub read_at: i64,
+    /// Statements that begin later have higher numbers.
+    pub sequence: u64,
+    /// The same for all the statements of one request.
+    pub request: u64,
+}
+
+/// What a result is of, beside its series.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Contents {
+    pub metrics: Vec<String>,
+    /// Set for a result that serves only the very same statement: one that lacks rows, or looks across buckets.
+    pub variant: Option<String>,
+}
+
+/// A result that is kept.
 #[derive(Clone)]
 pub(crate) struct Segment {
-    /// The bucket, the groups and the metrics, in order of time.
+    /// In order of time.
     pub(super) frame: Frame,
-    metrics: Arc<[String]>,
+    pub(super) origin: Origin,
+    contents: Arc<Contents>,
     span: Span,
     /// What has been neither purged nor read again.
     valid: Spans,
-    read_at: i64,
     /// Time from here on was recent when it was read.
     recent_from: i64,
     recent_expires: i64,
     older_expires: i64,
 }
 
-/// A piece of a segment.
-#[derive(Clone)]
-pub(crate) struct Found {
-    pub span: Span,
-    pub frame: Frame,
-    pub read_at: i64,
-    pub expires: i64,
-}
-
 impl Segment {
     /// `recent` is for how many seconds the table's rows may still change.
-    pub fn new(read: &Found, metrics: Vec<String>, recent: i64, settings: &CacheSettings) -> Self {
-        let (frame, read_at) = (read.frame.clone(), read.read_at);
-        let is_sorted = matches!(&*frame.columns[0], Column::Integer(buckets) if buckets.is_sorted());
-        let order = (!is_sorted).then(|| Ranks::ascending(frame.len(), [&*frame.columns[0]]).sorted_rows());
+    pub fn new(read: &Piece, contents: Contents, recent: i64, settings: &CacheSettings) -> Self {
+        let (mut frame, read_at) = (read.frame.clone(), read.origin.read_at);
+        if !matches!(&*frame.columns[0], Column::Integer(buckets) if buckets.is_sorted()) {
+            let order = Ranks::ascending(frame.len(), [&*frame.columns[0]]).sorted_rows();
+            frame = frame.take(&order);
+        }
         Self {
-            frame: order.into_iter().fold(frame, |frame, order| frame.take(&order)),
-            metrics: metrics.into(),
+            frame,
+            origin: read.origin,
+            contents: contents.into(),
             span: read.span,
             valid: read.span.into(),
-            read_at,
             recent_from: read_at - recent,
             recent_expires: read_at + settings.refresh.0.min(settings.life.0).as_secs() as i64,
             older_expires: read_at + settings.life.0.as_secs() as i64,
@@ -59,55 +80,67 @@ impl Segment {
         !self.valid.is_empty()
     }
 
-    /// Forgets what is stale, or what `newer` has too. Returns whether any of it is left.
+    /// Forgets what is stale. Returns whether any is left that `newer` does not have too.
     pub(super) fn give_way_to(&mut self, newer: &Self) -> bool {
-        self.valid = self.fresh(newer.read_at);
-        let is_replaced = self.metrics.iter().all(|metric| newer.metrics.contains(metric));
-        let is_inside = self.valid.without(&newer.span.into()).is_empty();
+        self.valid = self.fresh(newer.origin.read_at);
+        let has_its_metrics = self.contents.metrics.iter().all(|metric| newer.contents.metrics.contains(metric));
         // A partial bucket at either end of `newer` cannot stand in for a whole one.
-        let has_other_ends = self.span.start < newer.span.start || self.span.end > newer.span.end;
-        let is_redundant = is_replaced && is_inside && !has_other_ends;
-        !self.valid.is_empty() && !is_redundant
+        let has_its_time = newer.span.intersect(self.span) == self.span;
+        let is_replaced = has_its_metrics && has_its_time && self.contents.variant == newer.contents.variant;
+        !self.valid.is_empty() && !is_replaced
     }
 
     fn fresh(&self, now: i64) -> Spans {
         match now {
             _ if now < self.recent_expires => self.valid.clone(),
-            _ if now < self.older_expires => self.valid.intersect(&Span::ALL.before(self.recent_from).into()),
+            _ if now < self.older_expires => self.valid.clip(Span::ALL.before(self.recent_from)),
             _ => Spans::default(),
         }
     }
 
-    fn piece(&self, span: Span, columns: &[usize], cuts: Option<&Grid>) -> Found {
-        let mut frame = Frame { columns: columns.iter().map(|&place| self.frame.columns[place].clone()).collect() };
-        if let (Column::Integer(buckets), Some(cuts)) = (&*self.frame.columns[0], cuts) {
-            let row_at = |instant| buckets.partition_point(|bucket| *bucket < Some(instant));
-            frame = frame.take(&(row_at(cuts.floor(span.start))..row_at(span.end)).collect::<Vec<_>>());
+    /// The indexes of the keys and of the wanted metrics, if it has them all.
+    fn columns(&self, wanted: &Contents) -> Option<Vec<usize>> {
+        let own = &self.contents.metrics;
+        let keys = self.frame.columns.len() - own.len();
+        let metrics = wanted.metrics.iter().map(|metric| Some(keys + own.iter().position(|own| own == metric)?));
+        (0..keys).map(Some).chain(metrics).collect::<Option<_>>().filter(|_| self.contents.variant == wanted.variant)
+    }
+
+    fn piece(&self, span: Span, columns: &[usize], buckets: Option<&Grid>) -> Piece {
+        let mut frame = Frame { columns: columns.iter().map(|&index| self.frame.columns[index].clone()).collect() };
+        if let (Column::Integer(starts), Some(buckets)) = (&*self.frame.columns[0], buckets) {
+            let row_at = |instant| starts.partition_point(|start| *start < Some(instant));
+            frame = frame.take(&(row_at(buckets.floor(span.start))..row_at(span.end)).collect::<Vec<_>>());
         }
-        Found { span, frame, read_at: self.read_at, expires: self.expires(span.end) }
+        Piece { span, frame, origin: self.origin, expires: self.expires(span.end) }
     }
 }
 
 /// Newer segments are preferred. A partial bucket is reused only for exactly the same part of that bucket.
-pub(super) fn find(segments: &[Segment], metrics: &[String], span: Span, cuts: Option<&Grid>, now: i64) -> Vec<Found> {
+pub(super) fn find(
+    segments: &[Segment],
+    contents: &Contents,
+    span: Span,
+    buckets: Option<&Grid>,
+    now: i64,
+) -> Vec<Piece> {
+    let buckets = buckets.filter(|_| contents.variant.is_none());
     let (mut wanted, mut found) = (Spans::from(span), Vec::new());
     for segment in segments.iter().rev() {
-        let keys = segment.frame.columns.len() - segment.metrics.len();
-        let places = metrics.iter().map(|metric| Some(keys + segment.metrics.iter().position(|own| own == metric)?));
-        let Some(columns) = (0..keys).map(Some).chain(places).collect::<Option<Vec<_>>>() else { continue };
+        let Some(columns) = segment.columns(contents) else { continue };
         for common in segment.fresh(now).intersect(&wanted).iter() {
             let starts_alike = common.start == span.start && common.start == segment.span.start;
             let ends_alike = common.end == span.end && common.end == segment.span.end;
-            let piece = match cuts {
+            let usable = match buckets {
                 _ if starts_alike && ends_alike => common,
                 None => continue,
-                Some(cuts) if starts_alike => Span::new(common.start, cuts.floor(common.end)),
-                Some(cuts) if ends_alike => Span::new(cuts.ceil(common.start), common.end),
-                Some(cuts) => cuts.inside(common),
+                Some(buckets) if starts_alike => Span::new(common.start, buckets.floor(common.end)),
+                Some(buckets) if ends_alike => Span::new(buckets.ceil(common.start), common.end),
+                Some(buckets) => buckets.inside(common),
             };
-            if !piece.is_empty() {
-                found.push(segment.piece(piece, &columns, cuts));
-                wanted = wanted.without(&piece.into());
+            if !usable.is_empty() {
+                found.push(segment.piece(usable, &columns, buckets));
+                wanted = wanted.without(&usable.into());
             }
         }
     }

@@ -14,9 +14,9 @@ mod time_text;
 use async_trait::async_trait;
 
 pub(crate) use formulas::compute;
-pub(crate) use part::Cut;
 pub use part::Part;
-pub(crate) use probe::Which;
+pub(crate) use part::Pushdown;
+pub(crate) use probe::{Probe, Which};
 pub(crate) use sql::SqlCalculator;
 pub(crate) use time_sql::any_row_sql;
 

@@ -20,14 +20,14 @@ pub struct Part {
     pub(crate) buckets: Option<Grid>,
     pub(crate) groups: Vec<DimensionId>,
     pub(crate) filter: Arc<Filter<DimensionId>>,
-    pub(crate) cut: Option<Cut>,
+    pub(crate) pushdown: Option<Pushdown>,
 }
 
 /// Rows that the proxy would drop anyway, so that the engine need not send them.
 #[derive(Clone, Debug)]
-pub(crate) struct Cut {
+pub(crate) struct Pushdown {
     pub having: Option<Filter<MetricId>>,
-    /// By place among the part's columns: the bucket, the groups, the metrics.
+    /// By position among the part's columns: the bucket, the groups, the metrics.
     pub orders: Vec<(usize, Direction)>,
     pub limit: Option<usize>,
 }
@@ -79,7 +79,7 @@ impl Part {
 
     /// The same filter, as the JSON of a request's `where`, to pass on.
     pub fn filter(&self) -> String {
-        self.filter.to_json(&|&dimension| &self.view[dimension].name).to_string()
+        self.filter.to_json(&|&dimension| self.view[dimension].name.clone()).to_string()
     }
 
     pub(crate) fn stored(&self) -> &Table {

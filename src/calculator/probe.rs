@@ -1,14 +1,21 @@
-//! Asks a table about the time of its rows.
+//! Asks a table about the times of its rows, in statements that an index or a partition can answer at once.
+
+use std::sync::Arc;
 
 use super::SqlCalculator;
 use super::predicate::Predicate;
 use super::time_sql::TimeSql;
-use crate::engine::Statement;
+use crate::engine::{Batch, Reporter, Statement};
 use crate::error::{Code, Error, Result};
 use crate::frame::Value;
-use crate::time::Span;
-use crate::view::{ALIAS_PREFIX, Table};
+use crate::router::SurveyKey;
+use crate::time::{Grid, Span, Spans};
+use crate::view::{ALIAS_PREFIX, View};
 
+/// Engines limit the length of a statement, and each seek repeats the table's `from`.
+const MAX_SEEK_BYTES: usize = 64_000;
+
+/// Which of the rows in a span.
 #[derive(Clone, Copy)]
 pub(crate) enum Which {
     Oldest,
@@ -17,29 +24,104 @@ pub(crate) enum Which {
     Any,
 }
 
-impl SqlCalculator {
-    /// The time of one of the table's rows in `span`, if it has any. `statement` lacks only its SQL.
-    pub async fn row_time(&self, table: &Table, span: Span, which: Which, statement: Statement) -> Result<Option<i64>> {
-        let time = table.place.as_ref().and_then(|place| place.time.as_ref());
-        let (Some(time), Some(from)) = (time, &table.from) else { return Ok(None) };
-        let time = TimeSql::new(self.dialect(), time);
-        let mut tests = time.within(span);
-        tests.push(Predicate::compare(&time.column, "IS NOT", "NULL"));
-        let (seconds, column, tests) = (time.seconds(span), &time.column, Predicate::all(tests));
+/// The means to ask about one table's rows.
+#[derive(Clone)]
+pub(crate) struct Probe {
+    pub calculator: SqlCalculator,
+    pub view: Arc<View>,
+    pub key: SurveyKey,
+    /// It lacks only its SQL.
+    pub statement: Statement,
+}
+
+impl Probe {
+    /// The time of one row in `span`, if there is any.
+    pub async fn row(&self, span: Span, which: Which) -> Result<Option<i64>> {
         let order = match which {
             Which::Oldest => format!(" ORDER BY {ALIAS_PREFIX}c"),
             Which::Newest => format!(" ORDER BY {ALIAS_PREFIX}c DESC"),
             Which::Any => String::new(),
         };
-        let columns = format!("{seconds} AS {ALIAS_PREFIX}t, {column} AS {ALIAS_PREFIX}c");
-        let sql = format!("SELECT {columns} FROM {from} WHERE {tests}{order} LIMIT 1");
-        let batch = self.source.fetch(Statement { sql, ..statement }).await?;
-        let Some(value) = batch.columns.first().and_then(|column| column.iter().next()) else { return Ok(None) };
-        let unreadable = || {
-            let stored = batch.columns.last().map_or(Value::Null, |column| column.get(0));
-            let detail = format!("table {}: a row's time is not what the view's `time` says", table.name);
-            Error::new(Code::EngineError, detail).quoting(stored)
+        Ok(self.row_times(&span.into(), &order, 1).await?.pop())
+    }
+
+    /// The times of up to `limit` rows in `spans`, whichever the engine meets first.
+    pub async fn sample(&self, spans: &Spans, limit: usize) -> Result<Vec<i64>> {
+        self.row_times(spans, "", limit).await
+    }
+
+    /// How many slots one [`seek`](Self::seek) may ask about.
+    pub fn seeks_at_once(&self) -> usize {
+        let fitting = MAX_SEEK_BYTES / (self.from().len() + 1_000);
+        self.calculator.source.features().max_seeks.min(fitting).max(1)
+    }
+
+    /// Those of `slots` that have a row. The engine stops at the first row of each.
+    pub async fn seek(&self, slots: &[Span]) -> Result<Spans> {
+        let first_row = |(index, &slot): (usize, &Span)| {
+            let tests = self.tests(&slot.into());
+            let row = format!("SELECT {index} AS {ALIAS_PREFIX}s FROM {} WHERE {tests} LIMIT 1", self.from());
+            if slots.len() == 1 { row } else { format!("SELECT {ALIAS_PREFIX}s FROM ({row}) {ALIAS_PREFIX}{index}") }
         };
-        value.as_i64().map(|value| Some(time.instant_of(value))).ok_or_else(unreadable)
+        let selects: Vec<String> = slots.iter().enumerate().map(first_row).collect();
+        let batch = self.fetch(selects.join("\nUNION ALL ")).await?;
+        let indexes = batch.columns.iter().flat_map(|column| column.iter().filter_map(Value::as_i64));
+        Ok(indexes.filter_map(|index| slots.get(usize::try_from(index).ok()?).copied()).collect())
+    }
+
+    /// The buckets of `grid` that have a row in `spans`, by one pass over that time.
+    pub async fn scan(&self, grid: &Grid, spans: &Spans) -> Result<Spans> {
+        let Some(hull) = spans.hull() else { return Ok(Spans::default()) };
+        let bucket = self.time().bucket(grid, hull);
+        let sql =
+            format!("SELECT DISTINCT {bucket} AS {ALIAS_PREFIX}t FROM {} WHERE {}", self.from(), self.tests(spans));
+        let starts = self.seconds(&self.fetch(sql).await?)?;
+        Ok(starts.into_iter().map(|start| grid.bucket(start)).collect())
+    }
+
+    async fn row_times(&self, spans: &Spans, order: &str, limit: usize) -> Result<Vec<i64>> {
+        let Some(hull) = spans.hull() else { return Ok(Vec::new()) };
+        let time = self.time();
+        let columns = format!("{} AS {ALIAS_PREFIX}t, {} AS {ALIAS_PREFIX}c", time.seconds(hull), time.column);
+        let sql = format!("SELECT {columns} FROM {} WHERE {}{order} LIMIT {limit}", self.from(), self.tests(spans));
+        let values = self.seconds(&self.fetch(sql).await?)?;
+        // A clock reading that was skipped or shown twice can come to an instant just outside what matched it.
+        Ok(values.into_iter().map(|value| time.instant_of(value).clamp(hull.start, hull.end - 1)).collect())
+    }
+
+    /// The first column. The last has what is stored, for the error.
+    fn seconds(&self, batch: &Batch) -> Result<Vec<i64>> {
+        let Some((seconds, stored)) = batch.columns.first().zip(batch.columns.last()) else { return Ok(Vec::new()) };
+        let unreadable = |row: usize| {
+            let table = &self.view[self.key.table].name;
+            let detail = format!("table {table}: a row's time is not what the view's `time` says");
+            Error::new(Code::EngineError, detail).quoting(stored.get(row))
+        };
+        (0..seconds.len()).map(|row| seconds.get(row).as_i64().ok_or_else(|| unreadable(row))).collect()
+    }
+
+    fn tests(&self, spans: &Spans) -> Predicate {
+        let time = self.time();
+        let within = |span| Predicate::all(time.within(span));
+        // The hull comes first, as an engine may not find an index by the branches alone.
+        let mut tests = Vec::from_iter(spans.hull().map(within));
+        if !spans.gaps().is_empty() {
+            tests.push(Predicate::any(spans.iter().map(within).collect()));
+        }
+        tests.push(Predicate::compare(&time.column, "IS NOT", "NULL"));
+        Predicate::all(tests)
+    }
+
+    fn time(&self) -> TimeSql<'_> {
+        let time = self.key.place(&self.view).time.as_ref();
+        TimeSql::new(self.calculator.dialect(), time.expect("rows that an engine has have a time column"))
+    }
+
+    fn from(&self) -> &str {
+        self.view[self.key.table].from.as_deref().unwrap_or_default()
+    }
+
+    async fn fetch(&self, sql: String) -> Result<Batch> {
+        self.calculator.source.fetch(Statement { sql, reporter: Reporter::default(), ..self.statement.clone() }).await
     }
 }

@@ -8,7 +8,7 @@ use super::Part;
 use super::statement::{Writer, aliases};
 use crate::engine::{Batch, Dialect, Source, Statement};
 use crate::error::{Code, Error, Result};
-use crate::frame::{Column, Frame};
+use crate::frame::Column;
 
 /// Sees each batch, with the number of rows so far, and may refuse to go on.
 type Admit<'a> = &'a (dyn Fn(&Batch, usize) -> Result<()> + Sync);
@@ -29,16 +29,13 @@ impl SqlCalculator {
     }
 
     /// Whether the part's statement leaves rows out.
-    pub fn cuts(&self, part: &Part) -> bool {
-        part.cut.as_ref().is_some_and(|cut| Writer { part, dialect: self.dialect(), narrows: true }.can_cut(cut))
+    pub fn pushes_down(&self, part: &Part) -> bool {
+        part.pushdown
+            .as_ref()
+            .is_some_and(|pushdown| Writer { part, dialect: self.dialect(), narrows: true }.can_push_down(pushdown))
     }
 
-    /// `statement` has the part's [`sql`](Self::sql).
-    pub async fn calculate(&self, part: &Part, statement: Statement, admit: Admit<'_>) -> Result<Frame> {
-        part.typed(self.columns(part, statement, admit).await?.into_iter())
-    }
-
-    /// The part's columns, in the engine's own types.
+    /// The part's columns, in the engine's own types. `statement` has the part's [`sql`](Self::sql).
     pub async fn columns(&self, part: &Part, statement: Statement, admit: Admit<'_>) -> Result<Vec<Column>> {
         let batch = match self.fetch(statement.clone(), admit).await {
             Err(error) if error.engine_message().is_some_and(|message| self.dialect().refuses_narrowing(message)) => {

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use super::predicate::{FilterWriter, Predicate, Subject};
 use super::time_sql::TimeSql;
-use super::{Cut, Part};
+use super::{Part, Pushdown};
 use crate::dsl::{Filter, Test};
 use crate::engine::Dialect;
 use crate::error::{Error, Result};
@@ -51,8 +51,12 @@ impl Writer<'_> {
             let writer = FilterWriter { dialect, subject: &|id| self.dimension(id), narrows: self.narrows };
             tests.push(writer.write(&part.filter, false)?);
         }
-        let (having, orders, limit) = match part.cut.as_ref().filter(|cut| self.can_cut(cut)) {
-            Some(cut) => (self.having(cut, &aliases)?, cut.limit.map(|_| self.orders(cut, &aliases)), cut.limit),
+        let (having, orders, limit) = match part.pushdown.as_ref().filter(|pushdown| self.can_push_down(pushdown)) {
+            Some(pushdown) => (
+                self.having(pushdown, &aliases)?,
+                pushdown.limit.map(|_| self.orders(pushdown, &aliases)),
+                pushdown.limit,
+            ),
             None => (None, None, None),
         };
 
@@ -88,7 +92,7 @@ impl Writer<'_> {
     }
 
     /// Whether the engine would drop just the rows that the proxy would.
-    pub fn can_cut(&self, cut: &Cut) -> bool {
+    pub fn can_push_down(&self, pushdown: &Pushdown) -> bool {
         let kinds: Vec<DataType> = self.part.columns().map(|(_, kind)| kind).collect();
         let sorts_alike = |(place, kind): (usize, &DataType)| match kind {
             DataType::Any if place <= self.part.groups.len() => !self.dialect.folds_text(),
@@ -96,9 +100,9 @@ impl Writer<'_> {
         };
         let template = self.template();
         template.is_none_or(|template| ["having", "orders", "limit"].iter().all(|clause| template.uses(clause)))
-            && (cut.having.is_none() || template.is_none() || self.dialect.has_aliases_in_having())
-            && cut.having.as_ref().is_none_or(|having| compares_alike(having, &self.part.view))
-            && cut.limit.is_none_or(|limit| limit < NO_LIMIT && kinds.iter().enumerate().all(sorts_alike))
+            && (pushdown.having.is_none() || template.is_none() || self.dialect.has_aliases_in_having())
+            && pushdown.having.as_ref().is_none_or(|having| compares_alike(having, &self.part.view))
+            && pushdown.limit.is_none_or(|limit| limit < NO_LIMIT && kinds.iter().enumerate().all(sorts_alike))
     }
 
     /// Each `SELECT` would unnest the array again.
@@ -143,7 +147,7 @@ impl Writer<'_> {
         }
     }
 
-    fn having(&self, cut: &Cut, aliases: &[String]) -> Result<Option<String>> {
+    fn having(&self, pushdown: &Pushdown, aliases: &[String]) -> Result<Option<String>> {
         let subject = |metric: &MetricId| {
             let place = self.part.metrics.iter().position(|own| own == metric).unwrap_or(0);
             let sql = match self.aggregate(metric).filter(|_| !self.dialect.has_aliases_in_having()) {
@@ -156,16 +160,16 @@ impl Writer<'_> {
             }
         };
         let writer = FilterWriter { dialect: self.dialect, subject: &subject, narrows: false };
-        cut.having.as_ref().map(|having| Ok(writer.write(having, false)?.to_string())).transpose()
+        pushdown.having.as_ref().map(|having| Ok(writer.write(having, false)?.to_string())).transpose()
     }
 
     /// The request's orders, and then the proxy's own way of breaking ties.
-    fn orders(&self, cut: &Cut, aliases: &[String]) -> String {
+    fn orders(&self, pushdown: &Pushdown, aliases: &[String]) -> String {
         let (keys, kinds) = (1 + self.part.groups.len(), self.part.columns().map(|it| it.1).collect::<Vec<_>>());
         let ties = (usize::from(self.part.buckets.is_none() && keys > 1)..keys).map(|key| (key, Direction::Ascending));
         let mut seen = vec![false; aliases.len()];
         let orders =
-            cut.orders.iter().copied().chain(ties).filter(|(key, _)| !std::mem::replace(&mut seen[*key], true));
+            pushdown.orders.iter().copied().chain(ties).filter(|(key, _)| !std::mem::replace(&mut seen[*key], true));
         listed(orders.map(|(key, direction)| {
             let sql = if key < keys { aliases[key].clone() } else { self.settled(&aliases[key], kinds[key]) };
             self.dialect.nulls_last(&sql, if direction == Direction::Ascending { "ASC" } else { "DESC" })

@@ -3,11 +3,9 @@
 use std::io::IsTerminal;
 use std::process::ExitCode;
 
-use serde_json::Value as Json;
-
 use super::query::Input;
 use super::terminal::{plain, print};
-use crate::connector::Context;
+use crate::connector::{During, Explanation, PlanNode, RouteExplanation, StepExplanation};
 use crate::error::Result;
 
 const BAR_WIDTH: usize = 64;
@@ -17,10 +15,14 @@ const GAP: char = '·';
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   metricgate explain request.json
+  metricgate explain --analyze request.json
   metricgate explain request.json | jq -r '.steps[].statements[].sql'")]
 pub(super) struct Explain {
     #[command(flatten)]
     input: Input,
+    /// Also run the plan, and show each node's time, rows and use of the cache
+    #[arg(long)]
+    analyze: bool,
     /// How to write the plan [default: text on a terminal, and JSON in a pipe]
     #[arg(short, long, value_parser = ["text", "json"])]
     format: Option<String>,
@@ -29,91 +31,92 @@ pub(super) struct Explain {
 impl Explain {
     pub async fn run(self) -> Result<ExitCode> {
         let (connector, request) = self.input.read().await?;
-        let plan = connector.explain(&request, &Context::of_operator()).await?;
+        let explanation = connector.explain(&request, &connector.operator_context(), self.analyze).await?;
         let is_text = self.format.map_or_else(|| std::io::stdout().is_terminal(), |format| format == "text");
         print(if is_text {
-            lines(&plan).iter().map(|line| plain(line) + "\n").collect()
+            lines(&explanation).iter().map(|line| plain(line) + "\n").collect()
         } else {
-            format!("{plan:#}\n")
+            format!("{:#}\n", serde_json::json!(explanation))
         })
     }
 }
 
-fn text(json: &Json) -> &str {
-    json.as_str().unwrap_or_default()
-}
-
-fn items(json: &Json) -> impl Iterator<Item = &Json> {
-    json.as_array().into_iter().flatten()
-}
-
-fn during(json: &Json) -> String {
-    format!("{} → {}", text(&json["start"]), text(&json["end"]))
-}
-
-fn lines(plan: &Json) -> Vec<String> {
-    let buckets = plan["meta"]["granularity"].as_str().map(|it| format!(", by {it}")).unwrap_or_default();
+fn lines(explanation: &Explanation) -> Vec<String> {
     let mut lines = Vec::new();
-    for step in items(&plan["steps"]) {
-        let buckets = if matches!(text(&step["step"]), "rows" | "previous") { &*buckets } else { "" };
-        lines.push(format!("{} of {}: {}{buckets}", text(&step["step"]), text(&plan["topic"]), during(step)));
-        items(&step["routes"]).for_each(|route| describe_route(step, route, &mut lines));
-        for statement in items(&step["statements"]) {
-            lines.extend([
-                String::new(),
-                format!("  -- {} on {}", text(&statement["table"]), text(&statement["source"])),
-            ]);
-            let sql = statement["sql"].as_str().unwrap_or("(computed by a calculator)");
-            lines.extend(
-                sql.lines()
-                    .filter(|line| !line.trim().is_empty())
-                    .map(|line| format!("  {}", line.replace('\t', "  "))),
-            );
-        }
-        lines.extend(step["note"].as_str().map(|note| format!("  -- {note}")).into_iter().chain([String::new()]));
+    let topic = explanation.topic.as_deref().unwrap_or_default();
+    for step in &explanation.steps {
+        lines.push(format!("{} of {topic}: {}", format!("{:?}", step.step).to_lowercase(), during(&step.during)));
+        step.routes.iter().for_each(|route| describe_route(step, route, &mut lines));
+        lines.push(String::new());
     }
-    if lines.is_empty() {
+    for tree in explanation.plan.iter().chain(&explanation.totals) {
+        describe_node(tree, "", "", &mut lines);
+        lines.push(String::new());
+    }
+    if explanation.steps.is_empty() {
         lines.push("No table is read.".to_owned());
     }
-    lines.extend(
-        items(&plan["meta"]["warnings"]).map(|it| format!("warning: {}: {}", text(&it["code"]), text(&it["message"]))),
-    );
+    lines.extend(explanation.note.iter().map(|note| format!("note: {note}")));
+    let warnings = explanation.meta.iter().flat_map(|meta| &meta.warnings);
+    lines.extend(warnings.map(|warning| format!("warning: {}: {}", warning.code.as_str(), warning.message)));
     lines
 }
 
-fn describe_route(step: &Json, route: &Json, lines: &mut Vec<String>) {
-    let mut tables = Vec::new();
-    let mut shade = |table| {
-        let place = tables.iter().position(|known| *known == table).unwrap_or(tables.len());
-        tables.extend((place == tables.len()).then_some(table));
-        SHADES[place % SHADES.len()]
-    };
-    let served = items(&route["stretches"]).map(|it| (shade(text(&it["table"])), text(&it["table"]), it));
-    let mut pieces: Vec<_> = served.chain(items(&route["gaps"]).map(|gap| (GAP, "(no table)", gap))).collect();
-    pieces.sort_by_key(|(_, _, piece)| second(&piece["start"]));
+fn during(during: &During) -> String {
+    format!("{} → {}", during.start, during.end)
+}
 
-    let whole = route["partOf"].as_str().map(|whole| format!(", a part of {whole}")).unwrap_or_default();
-    lines.extend([String::new(), format!("  {}{whole}", route["metric"].as_str().unwrap_or("values"))]);
-    lines.push(format!("  │{}│", bar(step, pieces.iter().map(|&(shade, _, piece)| (shade, piece)))));
-    let passed_over = items(&route["passedOver"]).map(|it| (' ', text(&it["table"]), text(&it["reason"]).to_owned()));
-    let legend: Vec<_> =
-        pieces.iter().map(|&(shade, name, piece)| (shade, name, during(piece))).chain(passed_over).collect();
+/// `branch` stands before the node's own line, and `indent` before those under it.
+fn describe_node(node: &PlanNode, branch: &str, indent: &str, lines: &mut Vec<String>) {
+    let facts = [
+        node.milliseconds.map(|milliseconds| format!("{milliseconds:.1} ms")),
+        node.rows.map(|rows| format!("{rows} rows")),
+        node.cache.filter(|_| node.rows.is_some()).map(|outcome| format!("cache {outcome}")),
+    ];
+    let facts: Vec<String> = facts.into_iter().flatten().collect();
+    let facts = if facts.is_empty() { String::new() } else { format!("  ({})", facts.join(", ")) };
+    lines.push(format!("{branch}{} {}{facts}", node.operator, node.detail));
+    let sql = node.sql.iter().flat_map(|sql| sql.lines()).filter(|line| !line.trim().is_empty());
+    lines.extend(sql.map(|line| format!("{indent}  {}", line.replace('\t', "  "))));
+    for (index, input) in node.inputs.iter().enumerate() {
+        let (branch, trunk) = if index + 1 == node.inputs.len() { ("└─ ", "   ") } else { ("├─ ", "│  ") };
+        describe_node(input, &format!("{indent}{branch}"), &format!("{indent}{trunk}"), lines);
+    }
+}
+
+fn describe_route(step: &StepExplanation, route: &RouteExplanation, lines: &mut Vec<String>) {
+    let mut tables: Vec<&str> = Vec::new();
+    let mut pieces: Vec<(char, &str, &During)> = route.gaps.iter().map(|gap| (GAP, "(no table)", gap)).collect();
+    for stretch in &route.stretches {
+        if !tables.contains(&stretch.table.as_str()) {
+            tables.push(&stretch.table);
+        }
+        let index = tables.iter().position(|table| *table == stretch.table).unwrap_or_default();
+        pieces.push((SHADES[index % SHADES.len()], &stretch.table, &stretch.during));
+    }
+    pieces.sort_by_key(|(_, _, piece)| piece.start.instant());
+
+    let whole = route.part_of.as_ref().map(|whole| format!(", a part of {whole}")).unwrap_or_default();
+    lines.push(String::new());
+    lines.push(format!("  {}{whole}: {}", route.metric.as_deref().unwrap_or("values"), route.reason));
+    lines.push(format!("  │{}│", bar(&step.during, &pieces)));
+    let mut legend: Vec<_> = pieces.iter().map(|&(shade, name, piece)| (shade, name, during(piece))).collect();
+    legend.extend(route.passed_over.iter().map(|it| (' ', it.table.as_str(), it.reason.clone())));
     let width = legend.iter().map(|(_, name, _)| name.chars().count()).max().unwrap_or(0);
     lines.extend(legend.iter().map(|(shade, name, what)| format!("   {shade} {name:width$}  {what}")));
 }
 
-fn second(time: &Json) -> i64 {
-    text(time).parse::<jiff::Timestamp>().map_or(0, |time| time.as_second())
-}
-
-/// However short a piece is, it gets a cell. Time that is yet to come stays blank.
-fn bar<'a>(step: &Json, pieces: impl ExactSizeIterator<Item = (char, &'a Json)>) -> String {
-    let (start, end) = (second(&step["start"]), second(&step["end"]));
-    let cell = |time: &Json| ((second(time) - start).max(0) * BAR_WIDTH as i64 / (end - start).max(1)) as usize;
-    let (count, mut cells) = (pieces.len(), Vec::new());
-    for (place, (shade, piece)) in pieces.enumerate() {
-        let room = BAR_WIDTH.saturating_sub(count - place - 1);
-        cells.resize(cell(&piece["end"]).min(room).max(cells.len() + 1), shade);
+/// However short a piece is, it gets a cell. A gap inside a stretch is drawn over it, and time to come stays blank.
+fn bar(all: &During, pieces: &[(char, &str, &During)]) -> String {
+    let [start, end] = [&all.start, &all.end].map(|time| time.instant().unwrap_or_default());
+    let cell = |instant: Option<i64>| {
+        ((instant.unwrap_or(start) - start).max(0) * BAR_WIDTH as i64 / (end - start).max(1)) as usize
+    };
+    let mut cells = [' '; BAR_WIDTH];
+    for (index, (shade, _, piece)) in pieces.iter().enumerate() {
+        let room = BAR_WIDTH.saturating_sub(pieces.len() - index);
+        let first = cell(piece.start.instant()).max(index).min(room);
+        cells[first..cell(piece.end.instant()).clamp(first + 1, BAR_WIDTH)].fill(*shade);
     }
-    format!("{:BAR_WIDTH$}", String::from_iter(cells))
+    String::from_iter(cells)
 }

@@ -8,7 +8,7 @@ use tokio::io::AsyncReadExt;
 
 use super::draft::Draft;
 use super::{ConfigFile, add_live_topics, terminal};
-use crate::connector::{Context, DefaultConnector};
+use crate::connector::{Connector, DefaultConnector};
 use crate::dsl::Request;
 use crate::error::{Error, Result, quoted};
 use crate::format::Format;
@@ -68,7 +68,7 @@ impl Query {
     pub async fn run(self) -> Result<ExitCode> {
         let format = self.format()?;
         let (connector, request) = self.input.read().await?;
-        let context = Context::of_operator();
+        let context = connector.operator_context();
         let answer = connector.answer(&request, &context).await?;
         let mut bytes = match format {
             Some(format) => answer.encode(format, request.strict(), &context.budget)?,

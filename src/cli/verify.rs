@@ -104,5 +104,9 @@ fn mismatch(bucket: &Mismatch) -> String {
         (Some(difference), None) => format!(" ({difference:+})"),
         _ => String::new(),
     };
-    format!("  {}  {} against {}{size}", bucket.start, shown(&bucket.value), shown(&bucket.expected))
+    let group = bucket.group.as_ref().map_or_else(String::new, |group| match group {
+        Scalar::Null => "  (null)".to_owned(),
+        group => format!("  {}", group.as_value()),
+    });
+    format!("  {}{group}  {} against {}{size}", bucket.start, shown(&bucket.value), shown(&bucket.expected))
 }

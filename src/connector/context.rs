@@ -2,30 +2,44 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use super::{Caller, Reservation};
+use super::Caller;
 use crate::budget::Budget;
+use crate::cache::Piece;
 use crate::engine::{Handling, Reporter, Source, Statement};
 
 pub(crate) fn now() -> i64 {
     jiff::Timestamp::now().as_second()
 }
 
+/// Who is asking, and within which limits. A wrapper passes it on with the request.
 #[derive(Debug)]
-pub(crate) struct Context {
+pub struct Context {
     /// Also the tag of its statements.
-    pub id: String,
-    pub caller: Arc<Caller>,
-    pub now: i64,
-    pub traceparent: Option<String>,
-    /// `Cache-Control: no-cache`
-    pub bypasses_cache: bool,
-    /// A job has limits of its own. It does without the cache, as its `now` may be long past.
-    pub is_job: bool,
-    pub budget: Budget,
-    pub(super) memory: Reservation,
+    pub(crate) id: String,
+    /// Tells the results that it reads from those of other requests.
+    pub(super) number: u64,
+    pub(crate) caller: Arc<Caller>,
+    pub(crate) now: i64,
+    pub(crate) traceparent: Option<String>,
+    pub(crate) cache_use: CacheUse,
+    pub(crate) handling: Handling,
+    pub(crate) budget: Budget,
+    /// It was made where no config was at hand, so the connector that answers it sets the limits.
+    pub(super) lacks_limits: bool,
     usage: Mutex<Usage>,
 }
 
+/// What a request does with results that are kept.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum CacheUse {
+    Reuse,
+    /// `Cache-Control: no-cache`: it asks the engines, and what they say replaces what was kept.
+    Replace,
+    /// It neither uses nor keeps any, as its `now` may be long past.
+    None,
+}
+
+/// What answering a request has taken.
 #[derive(Debug, Default)]
 pub(crate) struct Usage {
     /// Pieces of results that came from the cache.
@@ -37,6 +51,9 @@ pub(crate) struct Usage {
     pub read_at: Option<i64>,
     /// When the same request may first get another answer.
     pub expires: Option<i64>,
+    /// The request that read the first piece of the plan that is running, and whether others read some.
+    reader: Option<u64>,
+    pub(super) mixes_requests: bool,
     statements: Vec<(String, Reporter)>,
 }
 
@@ -49,6 +66,14 @@ pub(crate) enum Outcome {
 }
 
 impl Outcome {
+    pub(super) fn of(hits: usize, misses: usize) -> Self {
+        match (hits, misses) {
+            (0, _) => Self::Miss,
+            (_, 0) => Self::Hit,
+            _ => Self::Partial,
+        }
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Hit => "hit",
@@ -59,52 +84,94 @@ impl Outcome {
 }
 
 impl Context {
-    pub fn new(id: String, caller: Arc<Caller>) -> Self {
-        let (budget, memory, usage) = Default::default();
-        Self { id, caller, now: now(), traceparent: None, bypasses_cache: false, is_job: false, budget, memory, usage }
+    /// The request's id, as the log and `X-Request-Id` have it.
+    pub fn id(&self) -> &str {
+        &self.id
     }
 
-    /// For the command line, an embedding program, or the proxy's own statements.
-    pub fn of_operator() -> Self {
-        Self::new(Self::new_id(), Arc::new(Caller::operator()))
+    /// The name of the caller's key, or `jwt:` and its token's subject. A program's own requests are `operator`'s.
+    pub fn caller(&self) -> &str {
+        &self.caller.name
+    }
+
+    /// The caller's values of an attribute.
+    pub fn attribute(&self, name: &str) -> &[String] {
+        self.caller.attributes.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    pub(crate) fn new(id: String, caller: Arc<Caller>, budget: Budget) -> Self {
+        Self {
+            id,
+            number: fastrand::u64(..),
+            caller,
+            now: now(),
+            traceparent: None,
+            cache_use: CacheUse::Reuse,
+            handling: Handling::INTERACTIVE,
+            budget,
+            lacks_limits: false,
+            usage: Mutex::default(),
+        }
+    }
+
+    /// For an embedding program, or the proxy's own statements.
+    pub(crate) fn of_operator() -> Self {
+        Self { lacks_limits: true, ..Self::new(Self::new_id(), Arc::new(Caller::operator()), Budget::default()) }
+    }
+
+    /// For work that may take long, and must see the engines as they were asked for at `now`.
+    pub(crate) fn of_job(id: String, caller: Arc<Caller>, now: i64, budget: Budget) -> Self {
+        Self { now, cache_use: CacheUse::None, handling: Handling::JOB, ..Self::new(id, caller, budget) }
     }
 
     /// Unique, but no secret.
-    pub fn new_id() -> String {
+    pub(crate) fn new_id() -> String {
         format!("{:032x}", fastrand::u128(..))
     }
 
     /// A statement of this request, whose progress [`statements`](Self::statements) then has.
-    pub fn statement(&self, source: &Source, sql: String) -> Statement {
+    pub(crate) fn statement(&self, source: &Source, sql: String) -> Statement {
+        let statement = Statement { sql, ..self.blank_statement() };
+        self.usage().statements.push((source.name.clone(), statement.reporter.clone()));
+        statement
+    }
+
+    /// What this request's statements have in common.
+    pub(super) fn blank_statement(&self) -> Statement {
         let (tag, traceparent, caller) = (self.id.clone(), self.traceparent.clone(), self.caller.name.clone());
-        let reporter = Reporter::default();
-        self.usage().statements.push((source.name.clone(), reporter.clone()));
-        let handling = if self.is_job { Handling::JOB } else { Handling::INTERACTIVE };
-        Statement { sql, tag, traceparent, caller, handling, is_raw: false, reporter }
+        Statement { tag, traceparent, caller, handling: self.handling, ..Statement::default() }
     }
 
     /// Each statement so far, with the name of its source.
-    pub fn statements(&self) -> Vec<(String, Reporter)> {
+    pub(crate) fn statements(&self) -> Vec<(String, Reporter)> {
         self.usage().statements.clone()
     }
 
-    pub fn usage(&self) -> MutexGuard<'_, Usage> {
+    pub(crate) fn usage(&self) -> MutexGuard<'_, Usage> {
         self.usage.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl Usage {
     pub fn outcome(&self) -> Outcome {
-        match (self.hits, self.misses) {
-            (0, _) => Outcome::Miss,
-            (_, 0) => Outcome::Hit,
-            _ => Outcome::Partial,
-        }
+        Outcome::of(self.hits, self.misses)
     }
 
     /// By the engines' own count, where they give one.
     pub fn rows_read(&self) -> Option<u64> {
         self.statements.iter().filter_map(|(_, reporter)| reporter.latest().rows_read).reduce(u64::saturating_add)
+    }
+
+    pub(super) fn begin_run(&mut self) {
+        (self.reader, self.mixes_requests, self.fetched_rows) = (None, false, 0);
+    }
+
+    /// Notes that a piece goes into the answer.
+    pub(super) fn note(&mut self, piece: &Piece) {
+        let (read_at, request) = (piece.origin.read_at, piece.origin.request);
+        self.read_at = Some(self.read_at.map_or(read_at, |oldest| oldest.min(read_at)));
+        self.mixes_requests |= *self.reader.get_or_insert(request) != request;
+        self.expire_by(piece.expires);
     }
 
     pub(super) fn expire_by(&mut self, instant: i64) {

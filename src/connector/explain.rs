@@ -1,152 +1,307 @@
-//! A request's plan, as JSON. Nothing is run.
+//! A request's plan, as `explain` shows it.
 
-use serde_json::{Value as Json, json};
+use std::sync::Arc;
 
-use super::scope::{Attempt, Scope};
-use super::steps::{Step, Steps};
-use super::values::Values;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::execution::Execution;
+use super::plan::{Node, Plan, Purpose, Scan};
+use super::planner::{Planned, Planner, Step};
+use super::{Outcome, listings};
 use crate::calculator::Part;
 use crate::config::Permission;
-use crate::dsl::{Kind, Request};
 use crate::error::Result;
-use crate::format::Meta;
-use crate::router::Routing;
+use crate::format::{MetaJson, Rfc3339};
+use crate::router::{Route, Routing};
 use crate::time::{Span, Zone};
-use crate::view::MetricId;
+use crate::view::{MetricId, TableId, View};
 
-/// For a request that has no topic.
-pub(super) fn nothing(request: &Request) -> Json {
-    echoing(request, json!({ "steps": [] }))
+/// How a request would be answered.
+#[derive(Default, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(rename = "Plan")]
+pub(crate) struct Explanation {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub topic: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    timezone: Option<String>,
+    #[serde(flatten)]
+    during: Option<During>,
+    /// The tree of operators that gives the rows.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub plan: Option<PlanNode>,
+    /// The one that gives the totals.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub totals: Option<PlanNode>,
+    /// How the time is shared among tables, for each part of the answer.
+    pub steps: Vec<StepExplanation>,
+    tables: Vec<TableExplanation>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub meta: Option<MetaJson>,
+    /// Set where the tables could not be asked which time they hold, so that the plan believes the view.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub session_id: Option<String>,
 }
 
-fn echoing(request: &Request, mut plan: Json) -> Json {
-    if let Some(session_id) = &request.session_id {
-        plan["sessionId"] = session_id.as_str().into();
+/// A span of time. Its end is exclusive.
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct During {
+    pub start: Rfc3339,
+    pub end: Rfc3339,
+}
+
+/// An operator, and those that it takes its rows from.
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct PlanNode {
+    pub operator: &'static str,
+    pub detail: String,
+    /// The name and type of each column of its result.
+    columns: Vec<String>,
+    /// A scan's statements. Only for a caller with the permission debug.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sql: Option<String>,
+    /// With `analyze`: the time that it took with its inputs, and the rows that it gave.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub milliseconds: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rows: Option<usize>,
+    /// For a scan: hit, partial or miss.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cache: Option<&'static str>,
+    pub inputs: Vec<PlanNode>,
+}
+
+/// One part of an answer.
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct StepExplanation {
+    pub step: Purpose,
+    pub routes: Vec<RouteExplanation>,
+    /// Those that the cache does not spare.
+    statements: Vec<StatementExplanation>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    note: Option<&'static str>,
+    #[serde(flatten)]
+    pub during: During,
+}
+
+/// Where one stored metric is read.
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct RouteExplanation {
+    pub metric: Option<String>,
+    /// The formula that needs it.
+    pub part_of: Option<String>,
+    /// Why these tables were chosen.
+    pub reason: String,
+    pub stretches: Vec<StretchExplanation>,
+    pub gaps: Vec<During>,
+    pub passed_over: Vec<PassedOver>,
+}
+
+/// Time that one table serves.
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct StretchExplanation {
+    pub table: String,
+    source: String,
+    #[serde(flatten)]
+    pub during: During,
+}
+
+/// A table that serves none of the time.
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct PassedOver {
+    pub table: String,
+    pub reason: String,
+}
+
+/// One statement, or one call of a calculator.
+#[derive(Serialize, JsonSchema)]
+struct StatementExplanation {
+    #[serde(flatten)]
+    stretch: StretchExplanation,
+    metrics: Vec<String>,
+    /// Only for a caller with the permission debug, and only where it does not wait for a ranking.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    sql: Option<String>,
+}
+
+/// A table of the topic.
+#[derive(Serialize, JsonSchema)]
+struct TableExplanation {
+    table: String,
+    source: String,
+    granularity: String,
+    dimensions: Vec<String>,
+    metrics: Vec<String>,
+    /// What its view says that it holds now. Null where that is nothing.
+    holds: Option<Holds>,
+}
+
+/// An open end is null.
+#[derive(Serialize, JsonSchema)]
+struct Holds {
+    start: Option<Rfc3339>,
+    end: Option<Rfc3339>,
+}
+
+/// Writes one request's explanation.
+struct Writer<'a> {
+    execution: &'a Execution<'a>,
+    view: &'a View,
+    zone: &'a Zone,
+    shows_sql: bool,
+    /// Each shared node is shown once.
+    shown: Vec<*const ()>,
+    /// Each scan so far, and whether it waits for a ranking.
+    scans: Vec<(&'a Scan, bool)>,
+}
+
+/// With no plan, it has only the topic's tables.
+pub(super) fn explain(execution: &Execution<'_>, planned: Option<&Planned>) -> Result<Explanation> {
+    let (view, planner) = (&*execution.topic.view, execution.planner());
+    let zone = planned.map_or(&view.zone, |planned| &planned.zone);
+    let shows_sql = execution.context.caller.may(Permission::Debug);
+    let mut writer = Writer { execution, view, zone, shows_sql, shown: Vec::new(), scans: Vec::new() };
+    let mut explanation = Explanation {
+        topic: Some(view.topic.clone()),
+        timezone: Some(zone.to_string()),
+        tables: view.table_ids().map(|table| writer.table(table, &planner)).collect(),
+        meta: Some(planned.map(|planned| planned.meta.clone()).unwrap_or_default().to_json(zone)),
+        ..Explanation::default()
+    };
+    if let Some(planned) = planned {
+        explanation.during = planned.meta.span.map(|span| writer.during(span));
+        explanation.plan = Some(writer.node(&planned.rows, false)?);
+        explanation.totals = planned.totals.as_ref().map(|totals| writer.node(totals, false)).transpose()?;
+        explanation.steps = planned.steps.iter().map(|step| writer.step(step)).collect::<Result<_>>()?;
     }
-    plan
+    Ok(explanation)
 }
 
-fn during(mut json: Json, span: Span, zone: &Zone) -> Json {
-    json["start"] = zone.format(span.start).into();
-    json["end"] = zone.format(span.end).into();
-    json
-}
-
-impl Scope<'_> {
-    pub fn explain(&self, request: &Request) -> Result<Json> {
-        let (zone, meta, steps) = match &request.kind {
-            Kind::Query(request) => {
-                let query = self.check(request)?;
-                let (steps, zone, mut explained) = (Steps::new(self, &query, &[])?, &query.zone, Vec::new());
-                for (step, plan) in steps.plans() {
-                    let routes = plan.metrics.iter().flat_map(|it| self.routes(&it.routing, Some(it.metric), zone));
-                    let selection = query.selection(self.view, step, plan);
-                    let mut json = self.step(step, routes, plan.parts(self.view, &selection), zone)?;
-                    if steps.ranking.is_some() && matches!(step, Step::Rows | Step::Previous) {
-                        json["note"] = "each statement is narrowed to the series that the ranking finds".into();
-                    }
-                    let end = plan.metrics.iter().map(|planned| planned.span.end).max().unwrap_or_default();
-                    explained.push(during(json, Span::new(plan.metrics[0].span.start, end), zone));
+impl<'a> Writer<'a> {
+    fn node(&mut self, plan: &'a Plan, waits: bool) -> Result<PlanNode> {
+        let (stats, mut inputs) = (plan.stats.get(), &plan.inputs[..]);
+        let (mut sql, mut cache) = (Vec::new(), None);
+        let (operator, detail) = match &plan.node {
+            Node::Compute(operator) => operator.describe(self.view),
+            Node::Top(top) => top.describe(self.view),
+            Node::Shared(result) if self.shown.contains(&Arc::as_ptr(result).cast()) => {
+                inputs = &[];
+                ("Shared", "the same rows as above".to_owned())
+            }
+            Node::Shared(result) => {
+                self.shown.push(Arc::as_ptr(result).cast());
+                return self.node(&plan.inputs[0], waits);
+            }
+            Node::Scan(scan) => {
+                self.scans.push((scan, waits));
+                if let Some(stats) = stats {
+                    (sql, cache) = (stats.statements.iter().map(ToString::to_string).collect(), stats.cache);
+                } else if !waits {
+                    sql = scan.statements().filter_map(|part| self.sql(&part).transpose()).collect::<Result<_>>()?;
+                    cache = Some(Outcome::of(scan.cached.len(), scan.uncached.len()));
                 }
-                (query.zone, steps.meta, explained)
+                ("Scan", self.describe_scan(scan, waits && stats.is_none()))
             }
-            Kind::DimensionValues(request) => {
-                let values = Values::plan(self, request, &[])?;
-                let step = values.routing.as_ref().map(|routing| {
-                    let read = routing.covered.union(&routing.missing);
-                    let span = read.iter().next().zip(read.end()).map(|(first, end)| Span::new(first.start, end));
-                    let json = self.step(
-                        Step::Rows,
-                        self.routes(routing, None, &values.zone),
-                        values.parts(self),
-                        &values.zone,
-                    )?;
-                    Ok(during(json, span.unwrap_or(Span::new(self.context.now, self.context.now)), &values.zone))
+        };
+        let is_top = matches!(plan.node, Node::Top(_));
+        let inputs = inputs.iter().enumerate().map(|(index, input)| self.node(input, waits || (is_top && index > 0)));
+        let inputs = inputs.collect::<Result<_>>()?;
+        let column =
+            |name: &super::plan::ColumnName| format!("{} {}", name.text(self.view), name.kind(self.view).name());
+        Ok(PlanNode {
+            operator,
+            detail,
+            columns: plan.columns.iter().map(column).collect(),
+            sql: (self.shows_sql && !sql.is_empty()).then(|| sql.join(";\n")),
+            milliseconds: stats.map(|stats| stats.time.as_micros() as f64 / 1_000.0),
+            rows: stats.map(|stats| stats.rows),
+            cache: cache.map(Outcome::name),
+            inputs,
+        })
+    }
+
+    fn describe_scan(&self, scan: &Scan, waits: bool) -> String {
+        let Span { start, end } = scan.part.stretch.span;
+        let note = if waits { ", once the ranking is known" } else { "" };
+        format!("{} {} → {}{note}", scan.part.table(), self.zone.format(start), self.zone.format(end))
+    }
+
+    fn sql(&self, part: &Part) -> Result<Option<String>> {
+        if !self.shows_sql || part.is_calculated() {
+            return Ok(None);
+        }
+        self.execution.topic.calculator(part.source())?.sql(part).map(Some)
+    }
+
+    fn step(&self, step: &Step) -> Result<StepExplanation> {
+        let (mut statements, mut note) = (Vec::new(), None);
+        // The wider ranking runs only if the first leaves room.
+        let is_of_step = |(scan, waits): &&(&Scan, bool)| {
+            scan.purpose == step.purpose && !(*waits && step.purpose == Purpose::Ranking)
+        };
+        for (scan, waits) in self.scans.iter().filter(is_of_step) {
+            note = note.or(waits.then_some("each statement is narrowed to the series that the ranking finds"));
+            for part in scan.statements() {
+                statements.push(StatementExplanation {
+                    stretch: self.stretch(part.stretch.table, part.source(), part.stretch.span),
+                    metrics: self.view.names(&part.metrics),
+                    sql: if *waits { None } else { self.sql(&part)? },
                 });
-                (values.zone, values.meta, step.into_iter().collect::<Result<_>>()?)
             }
-            _ => (self.view.zone.clone(), Meta::default(), Vec::new()),
-        };
-        let mut plan = json!({ "topic": self.view.topic, "timezone": zone.to_string() });
-        if let Some(span) = meta.span {
-            plan = during(plan, span, &zone);
         }
-        plan["steps"] = steps.into();
-        plan["tables"] = self.tables(&zone);
-        plan["meta"] = json!(meta.to_json(&zone));
-        Ok(echoing(request, plan))
-    }
-
-    pub fn foresee(&self, request: &Request) -> Result<Meta> {
-        let (meta, strict) = match &request.kind {
-            Kind::Query(request) => (Steps::new(self, &self.check(request)?, &[])?.meta, request.strict),
-            Kind::DimensionValues(request) => (Values::plan(self, request, &[])?.meta, request.strict),
-            _ => return Ok(Meta::default()),
-        };
-        if strict == Some(true) {
-            meta.refuse_warnings()?;
+        let mut routes = Vec::new();
+        for (metric, routing) in &step.routings {
+            routes.extend(routing.routes.iter().map(|route| self.route(route, routing, *metric)));
         }
-        Ok(meta)
+        Ok(StepExplanation { step: step.purpose, routes, statements, note, during: self.during(step.span) })
     }
 
-    fn step(
-        &self,
-        step: Step,
-        routes: impl IntoIterator<Item = Json>,
-        parts: impl Iterator<Item = Part>,
-        zone: &Zone,
-    ) -> Result<Json> {
-        let statement = |part: Part| {
-            let mut json =
-                json!({ "table": part.table(), "source": part.source(), "metrics": self.view.names(&part.metrics) });
-            if self.context.caller.may(Permission::Debug) && !part.is_calculated() {
-                json["sql"] = self.topic.calculator(part.source())?.sql(&part)?.into();
-            }
-            Ok(during(json, part.stretch.span, zone))
-        };
-        let statements = parts.map(statement).collect::<Result<Json>>()?;
-        Ok(json!({ "step": step, "routes": routes.into_iter().collect::<Json>(), "statements": statements }))
-    }
-
-    /// One for each stored metric that `metric` is made of.
-    fn routes(&self, routing: &Routing, metric: Option<MetricId>, zone: &Zone) -> Vec<Json> {
-        let (view, mut routes) = (self.view, Vec::new());
-        let name = |metric: Option<MetricId>| metric.map(|metric| &view[metric].name);
-        for route in &routing.routes {
-            let stretches = route.stretches.iter().map(|stretch| {
-                let table = &view[stretch.table];
-                during(json!({ "table": table.name, "source": table.source_of(route.metric) }), stretch.span, zone)
-            });
-            let passed_over = route.passed_over().into_iter();
-            let passed_over =
-                passed_over.map(|(id, why)| json!({ "table": view[id].name, "reason": why.describe(view, zone) }));
-            routes.push(json!({
-                "metric": name(route.metric),
-                "partOf": name(metric.filter(|_| metric != route.metric)),
-                "stretches": stretches.collect::<Json>(),
-                "gaps": routing.skipped.into_iter().chain(routing.missing.iter()).map(|gap| during(json!({}), gap, zone)).collect::<Json>(),
-                "passedOver": passed_over.collect::<Json>(),
-            }));
+    fn route(&self, route: &Route, routing: &Routing, metric: Option<MetricId>) -> RouteExplanation {
+        let (view, base) = (self.view, route.metric());
+        let name = |metric: Option<MetricId>| metric.map(|metric| view[metric].name.clone());
+        let stretches =
+            route.stretches.iter().map(|it| self.stretch(it.table, view[it.table].source_of(base), it.span));
+        let passed_over = route.passed_over(view).into_iter().map(|(table, reason)| PassedOver {
+            table: view[table].name.clone(),
+            reason: reason.describe(view, self.zone),
+        });
+        RouteExplanation {
+            metric: name(base),
+            part_of: name(metric.filter(|_| metric != base)),
+            reason: route.reason(view),
+            stretches: stretches.collect(),
+            gaps: routing.skipped.into_iter().chain(routing.missing.iter()).map(|gap| self.during(gap)).collect(),
+            passed_over: passed_over.collect(),
         }
-        routes
     }
 
-    /// Every table of the topic, with what it holds now. An open end is null.
-    fn tables(&self, zone: &Zone) -> Json {
-        let view = self.view;
-        let table = |id| {
-            let (table, held): (&crate::view::Table, _) = (&view[id], self.held(id));
-            let metrics: Vec<MetricId> = table.measures.keys().copied().collect();
-            let edges = held.map(|(start, end)| [start, end].map(|edge| edge.map(|edge| zone.format(edge))));
-            json!({
-                "table": table.name,
-                "source": table.source_of(metrics.first().copied()),
-                "granularity": table.granularity.to_string(),
-                "dimensions": table.dimensions.keys().map(|&dimension| view[dimension].name.as_str()).collect::<Json>(),
-                "metrics": view.names(&metrics),
-                "holds": edges.map(|[start, end]| json!({ "start": start, "end": end })),
-            })
-        };
-        view.table_ids().map(table).collect()
+    fn stretch(&self, table: TableId, source: &str, span: Span) -> StretchExplanation {
+        StretchExplanation {
+            table: self.view[table].name.clone(),
+            source: source.to_owned(),
+            during: self.during(span),
+        }
+    }
+
+    fn table(&self, id: TableId, planner: &Planner) -> TableExplanation {
+        let (view, table) = (self.view, &self.view[id]);
+        let metrics: Vec<MetricId> = table.measures.keys().copied().collect();
+        let time = |instant: Option<i64>| instant.map(|instant| Rfc3339::new(instant, self.zone));
+        TableExplanation {
+            table: table.name.clone(),
+            source: table.source_of(metrics.first().copied()).to_owned(),
+            granularity: table.granularity.to_string(),
+            dimensions: table.dimensions.keys().map(|&dimension| view[dimension].name.clone()).collect(),
+            metrics: view.names(&metrics),
+            holds: listings::extent(planner, [id]).map(|it| Holds { start: time(it.start), end: time(it.end) }),
+        }
+    }
+
+    fn during(&self, span: Span) -> During {
+        During { start: Rfc3339::new(span.start, self.zone), end: Rfc3339::new(span.end, self.zone) }
     }
 }

@@ -1,76 +1,96 @@
-//! `getTopics`, `getDimensions` and `getMetrics`
+//! `getTopics`, `getDimensions` and `getMetrics`. They go by the views, and ask no table.
 
-use futures_util::future::join_all;
-
-use super::default::Shared;
-use super::scope::Scope;
-use super::{Catalog, Context};
+use super::Caller;
+use super::planner::Planner;
 use crate::config::Permission;
 use crate::format::{Answer, ColumnType, Heading};
 use crate::frame::{Frame, Value};
-use crate::time::{EARLIEST, Span};
+use crate::time::{EARLIEST, Granularity, Span};
 use crate::view::{Metric, MetricId, TableId, View};
 
-pub(super) async fn topics(shared: &Shared, catalog: &Catalog, context: &Context) -> Answer {
-    let scopes = join_all(catalog.views().map(|view| Scope::open(shared, catalog, &view.topic, context))).await;
-    let row = |scope: Scope<'_>| {
-        let view = scope.view;
-        let finest = view.tables.iter().map(|table| table.granularity).min_by_key(|it| it.seconds());
-        let held: Vec<_> = view.table_ids().filter_map(|table| scope.held(table)).collect();
-        let start = held.iter().map(|held| held.0).min().flatten();
-        let end = held.iter().map(|held| held.1).collect::<Option<Vec<_>>>().and_then(|ends| ends.into_iter().max());
-        let [start, end] = [start, end].map(|edge| edge.map(|edge| view.zone.format(edge)));
-        let (zone, finest) = (view.zone.to_string(), finest.map(|finest| finest.to_string()));
-        [Some(view.topic.clone()), view.alias.clone(), view.description.clone(), Some(zone), finest, start, end]
+/// The time that some tables are said to hold between them. An end that is open is `None`.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Extent {
+    pub start: Option<i64>,
+    pub end: Option<i64>,
+}
+
+pub(super) fn topics(planners: &[Planner]) -> Answer {
+    let row = |planner: &Planner| {
+        let view = &planner.view;
+        let finest = finest(view, view.table_ids()).map(|finest| finest.to_string());
+        let [start, end] = extent(planner, view.table_ids()).unwrap_or_default().texts(view);
+        let zone = Some(view.zone.to_string());
+        [Some(view.topic.clone()), view.alias.clone(), view.description.clone(), zone, finest, start, end]
     };
-    let names = ["topic", "alias", "description", "timezone", "granularity", "start", "end"];
-    let mut answer = listing(names, scopes.into_iter().flatten().map(row), context);
-    answer.headings[5..].iter_mut().for_each(|heading| heading.kind = ColumnType::Time);
-    answer
+    listing(["topic", "alias", "description", "timezone", "granularity", "start", "end"], planners.iter().map(row))
 }
 
-pub(super) fn dimensions(view: &View, context: &Context) -> Answer {
-    let rows = view
-        .dimensions
-        .iter()
-        .map(|it| [Some(it.name.clone()), it.alias.clone(), it.description.clone(), Some(it.kind.name().to_owned())]);
-    listing(["name", "alias", "description", "type"], rows, context)
+pub(super) fn dimensions(view: &View) -> Answer {
+    let rows = view.dimensions.iter().map(|dimension| {
+        let kind = dimension.kind.name().to_owned();
+        [Some(dimension.name.clone()), dimension.alias.clone(), dimension.description.clone(), Some(kind)]
+    });
+    listing(["name", "alias", "description", "type"], rows)
 }
 
-pub(super) fn metrics(view: &View, context: &Context) -> Answer {
+pub(super) fn metrics(planner: &Planner, caller: &Caller) -> Answer {
+    let view = &*planner.view;
+    let tables_with = |base: MetricId| view.table_ids().filter(move |&table| view[table].measures.contains_key(&base));
     let row = |id: MetricId| {
-        let Metric { name, alias, description, kind, unit, formula, .. } = &view[id];
-        let sql = view.tables.iter().find_map(|table| table.measures.get(&id)).map(|measure| measure.text());
-        let sql = sql.filter(|_| context.caller.may(Permission::Debug));
+        let Metric { name, alias, description, kind, unit, formula, merge, bases } = &view[id];
+        let sql = tables_with(id).next().filter(|_| caller.may(Permission::Debug));
+        let sql = sql.map(|table| view[table].measures[&id].text());
         let rule = formula.as_ref().map(|formula| formula.text.as_str()).or(sql).map(str::to_owned);
-        [Some(name.clone()), alias.clone(), description.clone(), Some(kind.name().to_owned()), unit.clone(), rule]
+        let merge = merge.map(|merge| format!("{merge:?}").to_lowercase());
+
+        // A formula goes as far, and as fine, as all its parts do.
+        let finest = bases.iter().filter_map(|&base| finest(view, tables_with(base))).max_by_key(|it| it.seconds());
+        let extents: Vec<Extent> = bases.iter().filter_map(|&base| extent(planner, tables_with(base))).collect();
+        let (starts, ends) = (extents.iter().filter_map(|it| it.start), extents.iter().filter_map(|it| it.end));
+        let [start, end] = Extent { start: starts.max(), end: ends.min() }.texts(view);
+
+        let (kind, finest) = (Some(kind.name().to_owned()), finest.map(|finest| finest.to_string()));
+        [Some(name.clone()), alias.clone(), description.clone(), kind, unit.clone(), rule, merge, finest, start, end]
     };
-    listing(["name", "alias", "description", "type", "unit", "rule"], view.metric_ids().map(row), context)
+    let names = ["name", "alias", "description", "type", "unit", "rule", "merge", "granularity", "start", "end"];
+    listing(names, view.metric_ids().map(row))
 }
 
-fn listing<const N: usize>(
-    names: [&str; N],
-    rows: impl Iterator<Item = [Option<String>; N]>,
-    context: &Context,
-) -> Answer {
-    context.usage().expire_by(context.now + 1);
+fn listing<const N: usize>(names: [&str; N], rows: impl Iterator<Item = [Option<String>; N]>) -> Answer {
     let rows: Vec<_> = rows.collect();
-    let column = |place: usize| rows.iter().map(|row| row[place].as_deref().map_or(Value::Null, Value::Text)).collect();
-    let headings = names.map(|name| Heading::new(name, ColumnType::String)).into();
+    let column = |index: usize| rows.iter().map(|row| row[index].as_deref().map_or(Value::Null, Value::Text)).collect();
+    let kind = |name| if matches!(name, "start" | "end") { ColumnType::Time } else { ColumnType::String };
+    let headings = names.map(|name| Heading::new(name, kind(name))).into();
     Answer { headings, frame: Frame::new((0..N).map(column)), ..Answer::default() }
 }
 
-impl Scope<'_> {
-    /// The start and end of what a table holds, each unless it is open. `None` where it holds nothing.
-    pub fn held(&self, id: TableId) -> Option<(Option<i64>, Option<i64>)> {
-        let (span, holding) = (self.held_span(id), &self.view[id].holding);
-        let start = Some(span.start).filter(|&start| holding.has_start() && start > EARLIEST);
-        (!span.is_empty()).then_some((start, holding.has_end().then_some(span.end)))
-    }
+fn finest(view: &View, tables: impl Iterator<Item = TableId>) -> Option<Granularity> {
+    tables.map(|table| view[table].granularity).min_by_key(|granularity| granularity.seconds())
+}
 
-    pub fn held_span(&self, id: TableId) -> Span {
-        let table = &self.view[id];
-        let place = table.place.as_ref().or(table.measures.values().map(|measure| &measure.place).next());
-        place.map_or(Span::new(0, 0), |place| self.router(&[], &[]).held(id, place, None))
+/// `None` where they hold nothing.
+pub(super) fn extent(planner: &Planner, tables: impl IntoIterator<Item = TableId>) -> Option<Extent> {
+    let of_table = |table: TableId| {
+        let (span, holding) = (declared(planner, table), &planner.view[table].holding);
+        let start = Some(span.start).filter(|&start| holding.has_start() && start > EARLIEST);
+        (!span.is_empty()).then_some(Extent { start, end: holding.has_end().then_some(span.end) })
+    };
+    tables.into_iter().filter_map(of_table).reduce(|a, b| Extent {
+        start: a.start.zip(b.start).map(|(a, b)| a.min(b)),
+        end: a.end.zip(b.end).map(|(a, b)| a.max(b)),
+    })
+}
+
+/// What the view and the watermark say that a table holds.
+pub(super) fn declared(planner: &Planner, id: TableId) -> Span {
+    let table = &planner.view[id];
+    let place = table.place_of(None).or(table.place_of(table.measures.keys().next().copied()));
+    place.map_or(Span::new(0, 0), |place| planner.router(&[], None).declared(id, place, None))
+}
+
+impl Extent {
+    fn texts(self, view: &View) -> [Option<String>; 2] {
+        [self.start, self.end].map(|edge| edge.map(|edge| view.zone.format(edge)))
     }
 }

@@ -1,40 +1,37 @@
-//! The five requests, and the pipeline that answers them. It writes no SQL.
+//! Answers the five requests. It writes no SQL.
 //!
-//! A query is checked against its view (`query`), given its time (`interval`), routed (`plan`, `steps`), read
-//! (`read`), and put together (`pipeline`, `analysis`, `finish`).
+//! A request that reads tables is checked against its view (`bind`), and made into a tree of operators (`planner`,
+//! `plan`) by what its tables hold (`survey`). The tree is made cheaper (`rewrite`), and then `run`. `execution` takes a
+//! request through these steps.
 
-mod analysis;
+mod bind;
 mod caller;
 mod catalog;
 mod context;
 mod default;
+mod execution;
 mod explain;
-mod finish;
-mod interval;
 mod listings;
-mod memory;
-mod meta;
-mod pipeline;
 mod plan;
-mod query;
-mod read;
-mod scope;
-mod steps;
+mod planner;
+mod requests;
+mod rewrite;
+mod run;
+mod survey;
 #[cfg(test)]
 mod tests;
 mod topic;
 mod trial;
-mod values;
 mod verify;
 
 use async_trait::async_trait;
 
 pub(crate) use caller::Caller;
 pub(crate) use catalog::{Catalog, Import};
-pub(crate) use context::{Context, Outcome, now};
-pub(crate) use default::within_timeout;
+pub use context::Context;
+pub(crate) use context::{CacheUse, Outcome, now};
 pub use default::{ConnectorBuilder, DefaultConnector};
-pub(crate) use memory::{Reservation, off_the_runtime};
+pub(crate) use explain::{During, Explanation, PlanNode, RouteExplanation, StepExplanation};
 pub(crate) use verify::{Mismatch, Report, Verification};
 
 use crate::config::Limits;
@@ -42,48 +39,72 @@ use crate::dsl::{Kind, QueryRequest, Request, ValuesRequest};
 use crate::error::{Error, Result};
 use crate::format::Answer;
 
+impl Request {
+    /// Reads one, within the default limits.
+    pub fn from_json(json: &str) -> Result<Self> {
+        Self::parse(json.as_bytes(), catalog::syntax(&Limits::default()))
+    }
+}
+
 impl QueryRequest {
     /// Reads one, within the default limits.
     pub fn from_json(json: &str) -> Result<Self> {
-        let Kind::Query(query) = parse(json)?.kind else { return Err(Error::invalid("it is not a query").at("/type")) };
-        Ok(*query)
+        match Request::from_json(json)?.kind {
+            Kind::Query(query) => Ok(*query),
+            _ => Err(Error::invalid("it is not a query").at("/type")),
+        }
     }
 }
 
 impl ValuesRequest {
     /// Reads one, within the default limits.
     pub fn from_json(json: &str) -> Result<Self> {
-        let other = || Error::invalid("it is not a getDimensionValues").at("/type");
-        let Kind::DimensionValues(values) = parse(json)?.kind else { return Err(other()) };
-        Ok(*values)
+        match Request::from_json(json)?.kind {
+            Kind::DimensionValues(values) => Ok(*values),
+            _ => Err(Error::invalid("it is not a getDimensionValues").at("/type")),
+        }
     }
 }
 
-fn parse(json: &str) -> Result<Request> {
-    Request::parse(json.as_bytes(), catalog::syntax(&Limits::default()))
-}
-
 /// Answers the five requests of the query language.
+///
+/// A wrapper implements [`answer`](Self::answer), which is all that a server calls. A connector that no server is to
+/// use may implement the five methods for single requests instead.
 #[async_trait]
 pub trait Connector: Send + Sync {
+    /// Answers any request, as its caller may see it.
+    async fn answer(&self, _request: &Request, _context: &Context) -> Result<Answer> {
+        Err(Error::config("this connector does not implement `Connector::answer`"))
+    }
+
     /// `getTopics`
-    async fn topics(&self) -> Result<Answer>;
+    async fn topics(&self) -> Result<Answer> {
+        answer_for_program(self, Kind::Topics).await
+    }
 
     /// `getDimensions`
-    async fn dimensions(&self, topic: &str) -> Result<Answer>;
+    async fn dimensions(&self, topic: &str) -> Result<Answer> {
+        answer_for_program(self, Kind::Dimensions(topic.to_owned())).await
+    }
 
     /// `getMetrics`
-    async fn metrics(&self, topic: &str) -> Result<Answer>;
+    async fn metrics(&self, topic: &str) -> Result<Answer> {
+        answer_for_program(self, Kind::Metrics(topic.to_owned())).await
+    }
 
     /// `getDimensionValues`
-    async fn dimension_values(&self, request: &ValuesRequest) -> Result<Answer>;
+    async fn dimension_values(&self, request: &ValuesRequest) -> Result<Answer> {
+        answer_for_program(self, Kind::DimensionValues(Box::new(request.clone()))).await
+    }
 
     /// `query`
-    async fn query(&self, request: &QueryRequest) -> Result<Answer>;
+    async fn query(&self, request: &QueryRequest) -> Result<Answer> {
+        answer_for_program(self, Kind::Query(Box::new(request.clone()))).await
+    }
 
     /// Reads a request from its JSON, and answers it.
     async fn request(&self, json: &str) -> Result<Answer> {
-        let request = parse(json)?;
+        let request = Request::from_json(json)?;
         let answer = match &request.kind {
             Kind::Topics => self.topics().await,
             Kind::Dimensions(topic) => self.dimensions(topic).await,
@@ -93,4 +114,8 @@ pub trait Connector: Send + Sync {
         };
         Ok(Answer { session_id: request.session_id, ..answer? })
     }
+}
+
+async fn answer_for_program(connector: &(impl Connector + ?Sized), kind: Kind) -> Result<Answer> {
+    connector.answer(&Request { session_id: None, kind }, &Context::of_operator()).await
 }

@@ -9,26 +9,30 @@ use tokio::sync::watch;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::Context;
+use super::survey::Surveys;
 use crate::cache::Cache;
-use crate::calculator::{SqlCalculator, Which};
-use crate::engine::Source;
+use crate::calculator::{Probe, SqlCalculator, Which};
+use crate::engine::{Source, Statement};
 use crate::error::{Code, Error, Result};
 use crate::frame::Value;
+use crate::router::SurveyKey;
 use crate::time::{Anchors, EARLIEST, Edge, Moment, Span};
 use crate::view::{Place, TableId, View};
 
 /// How long after the polls begin a request still waits for their first answers.
 const FIRST_WAIT: Duration = Duration::from_secs(10);
-const LONGEST_POLL: Duration = Duration::from_secs(600);
+const MAX_POLL_TIME: Duration = Duration::from_secs(600);
 /// The pause between tries while a table's watermark has never been read.
 const RETRY: Duration = Duration::from_secs(1);
 
 /// For each table that has a watermark: its end, or why that has never been read.
 pub(super) type Polled = BTreeMap<TableId, Result<i64>>;
 
+/// A view, with what its requests share.
 pub(super) struct Topic {
     pub view: Arc<View>,
     sources: Vec<Arc<Source>>,
+    pub surveys: Arc<Surveys>,
     polled: watch::Sender<Polled>,
     polling_since: OnceLock<Instant>,
 }
@@ -41,7 +45,13 @@ impl Topic {
             places.any(|place| place.source == source.name)
         };
         let sources = all.values().filter(is_used).cloned().collect();
-        Self { view, sources, polled: watch::Sender::default(), polling_since: OnceLock::new() }
+        Self {
+            view,
+            sources,
+            surveys: Arc::default(),
+            polled: watch::Sender::default(),
+            polling_since: OnceLock::new(),
+        }
     }
 
     pub fn is_like(&self, other: &Self) -> bool {
@@ -54,6 +64,13 @@ impl Topic {
         found
             .map(|source| SqlCalculator { source })
             .ok_or_else(|| Error::config(format!("the source {source} is not open")))
+    }
+
+    pub fn probe(&self, key: SurveyKey, context: &Context) -> Result<Probe> {
+        let calculator = self.calculator(&key.place(&self.view).source)?;
+        // Apart from the request's own statements in an engine's log, as other requests gain from them too.
+        let statement = Statement { tag: format!("{}:survey", context.id), ..context.blank_statement() };
+        Ok(Probe { calculator, view: self.view.clone(), key, statement })
     }
 
     /// The polls end when the topic is no longer served.
@@ -86,13 +103,12 @@ impl Topic {
     }
 
     /// Asks a table where its rows end. `known` spares it from looking further back than it must.
-    pub async fn poll(&self, table: TableId, known: Option<i64>, context: &Context) -> Result<i64> {
-        let table = &self.view[table];
+    pub async fn poll(&self, id: TableId, known: Option<i64>, context: &Context) -> Result<i64> {
+        let table = &self.view[id];
         let place = table.place.as_deref().ok_or_else(|| Error::internal("a watermark without a source"))?;
         let (calculator, granules) = (self.calculator(&place.source)?, &place.granules);
-        let statement = |sql| context.statement(&calculator.source, sql);
         if let Some(sql) = table.holding.watermark.as_ref().and_then(|watermark| watermark.sql.clone()) {
-            let batch = calculator.source.fetch(statement(sql)).await?;
+            let batch = calculator.source.fetch(context.statement(&calculator.source, sql)).await?;
             let end = batch.columns.first().and_then(|column| column.iter().next()).unwrap_or(Value::Null);
             return instant_of(end, place).map_err(|error| error.within(format!("the watermark of {}", table.name)));
         }
@@ -100,8 +116,9 @@ impl Topic {
         let is_forecast = table.holding.is_forecast(context.now);
         let all = if is_forecast { Span::ALL } else { Span::ALL.before(granules.next(context.now)) };
         let recent = known.filter(|&end| end > EARLIEST).map(|end| Span::new(granules.floor(end - 1), all.end));
+        let key = SurveyKey::of(&self.view, id, None).ok_or_else(|| Error::internal("a watermark without rows"))?;
         for span in recent.into_iter().chain([all]) {
-            if let Some(newest) = calculator.row_time(table, span, Which::Newest, statement(String::new())).await? {
+            if let Some(newest) = self.probe(key, context)?.row(span, Which::Newest).await? {
                 return Ok(granules.next(newest));
             }
         }
@@ -124,7 +141,7 @@ async fn keep_polling(topic: Weak<Topic>, id: TableId, every: Duration, cache: A
     while let Some(topic) = topic.upgrade() {
         let (view, table) = (&topic.view, &topic.view[id]);
         let late = |_| Err(Error::new(Code::Timeout, format!("the watermark of {} took too long", table.name)));
-        let polled = timeout(LONGEST_POLL, topic.poll(id, known, &Context::of_operator())).await.unwrap_or_else(late);
+        let polled = timeout(MAX_POLL_TIME, topic.poll(id, known, &Context::of_operator())).await.unwrap_or_else(late);
         match (&polled, known) {
             (Err(error), _) => {
                 tracing::warn!(
@@ -137,6 +154,7 @@ async fn keep_polling(topic: Weak<Topic>, id: TableId, every: Duration, cache: A
             (&Ok(end), Some(old)) if end != old => {
                 // The granule that was the newest may have been only partly loaded.
                 let passed = Span::new(end.min(old) - table.granularity.seconds(), end.max(old));
+                topic.surveys.forget();
                 cache.purge(passed, |key| key.topic == view.topic && key.table == table.name);
             }
             _ => {}

@@ -1,86 +1,78 @@
 //! Tries a view's SQL on its engines, over the one second in which some row of each table lies.
 
-use std::sync::Arc;
-
 use futures_util::future::join_all;
 
+use super::bind::Restriction;
+use super::execution::Execution;
 use super::plan::Selection;
-use super::scope::Scope;
-use super::{Context, DefaultConnector};
+use super::{DefaultConnector, listings};
 use crate::calculator::{Part, Which};
 use crate::dsl::Filter;
 use crate::error::{Error, Result};
-use crate::frame::{Column, DataType};
-use crate::router::Stretch;
+use crate::router::{Stretch, SurveyKey};
 use crate::time::Span;
 use crate::view::{DimensionId, MetricId, TableId};
+
+const CONCURRENT_TRIALS: usize = 4;
 
 impl DefaultConnector {
     /// Every fault of one table.
     pub(crate) async fn try_table(&self, topic: &str, table: TableId) -> Vec<Error> {
-        let (catalog, context) = (self.catalog(), Context::of_operator());
-        let trial = async { Scope::open(&self.0, &catalog, topic, &context).await?.try_table(table).await };
-        super::within_timeout(catalog.limits(), trial).await.unwrap_or_else(|error| vec![error])
+        let (catalog, context) = (self.catalog(), self.operator_context());
+        let trial = async {
+            let execution = self.execution(catalog.topic(topic, &context.caller)?, &context).await;
+            try_table(&execution, table).await
+        };
+        context.budget.within_timeout(trial).await.unwrap_or_else(|error| vec![error])
     }
 }
 
-impl Scope<'_> {
-    async fn try_table(&self, id: TableId) -> Result<Vec<Error>> {
-        let (view, table, held) = (self.view, &self.view[id], self.held_span(id));
-        self.polled.get(&id).cloned().transpose()?;
-        let mut second = None;
-        if let Some(place) = &table.place {
-            let calculator = self.topic.calculator(&place.source)?;
-            let statement = self.context.statement(&calculator.source, String::new());
-            second = calculator
-                .row_time(table, if held.is_empty() { Span::ALL } else { held }, Which::Any, statement)
-                .await?;
-        }
-        let second = second.unwrap_or(held.end.min(self.context.now) - 1);
-        let stretch = Stretch { table: id, span: Span::new(second, second + 1), elapsed: second + 1 };
-        let part = |metric: Option<MetricId>, groups: Vec<DimensionId>| {
-            let place = metric.map(|metric| &table.measures[&metric].place).or(table.place.as_ref());
-            let buckets = place.map(|place| place.granules.clone());
-            Selection::new(Arc::new(Filter::ALL), groups).part(view, stretch, metric.into_iter().collect(), buckets)
-        };
-        let mut faults = Vec::new();
-        let has_own_rows = table.from.is_some() && table.place.is_some();
-        let carrier = table.measures.keys().next().copied().filter(|_| !has_own_rows);
-        // One statement is enough unless it fails, and then one for each tells which dimension is at fault.
-        if !table.dimensions.is_empty()
-            && self.try_part(part(carrier, table.dimensions.keys().copied().collect())).await.is_err()
-        {
-            for &dimension in table.dimensions.keys() {
-                let tried = self.try_part(part(carrier, vec![dimension])).await;
-                faults.extend(tried.err().map(|error| error.within(format!("the dimension {}", view[dimension].name))));
+async fn try_table(execution: &Execution<'_>, id: TableId) -> Result<Vec<Error>> {
+    let Execution { topic, context, .. } = execution;
+    let (view, table) = (&topic.view, &topic.view[id]);
+    execution.watermarks.get(&id).cloned().transpose()?;
+
+    let (declared, own_rows) = (listings::declared(&execution.planner(), id), SurveyKey::of(view, id, None));
+    let mut second = None;
+    if let Some(key) = own_rows {
+        let span = if declared.is_empty() { Span::ALL } else { declared };
+        second = topic.probe(key, context)?.row(span, Which::Any).await?;
+    }
+    let second = second.unwrap_or(declared.end.min(context.now) - 1);
+    let stretch = Stretch { table: id, span: Span::new(second, second + 1), elapsed: second + 1 };
+    let every_row = Selection::new(view, &Restriction::of(&context.caller, view)?, Filter::ALL);
+    let try_with = |metric: Option<MetricId>, groups: Vec<DimensionId>| {
+        let mut selection = every_row.clone();
+        (selection.groups, selection.buckets) = (groups, table.place_of(metric).map(|place| place.granules.clone()));
+        try_part(execution, selection.part(stretch, metric.into_iter().collect()))
+    };
+
+    let mut faults = Vec::new();
+    let carrier = table.measures.keys().next().copied().filter(|_| own_rows.is_none());
+    let dimensions: Vec<DimensionId> = table.dimensions.keys().copied().collect();
+    // One statement is enough unless it fails, and then one for each tells which dimension is at fault.
+    if !dimensions.is_empty() && try_with(carrier, dimensions.clone()).await.is_err() {
+        for dimension in dimensions {
+            if let Err(error) = try_with(carrier, vec![dimension]).await {
+                faults.push(error.within(format!("the dimension {}", view[dimension].name)));
             }
         }
-        for metrics in table.measures.keys().collect::<Vec<_>>().chunks(4) {
-            let tried = join_all(metrics.iter().map(|&&metric| self.try_part(part(Some(metric), Vec::new())))).await;
-            let named = |(tried, &&metric): (Result<()>, &&MetricId)| {
-                Some(tried.err()?.within(format!("the metric {}", view[metric].name)))
-            };
-            faults.extend(tried.into_iter().zip(metrics).filter_map(named));
-        }
-        Ok(faults)
     }
+    for metrics in table.measures.keys().copied().collect::<Vec<_>>().chunks(CONCURRENT_TRIALS) {
+        let outcomes = join_all(metrics.iter().map(|&metric| try_with(Some(metric), Vec::new()))).await;
+        for (outcome, &metric) in outcomes.into_iter().zip(metrics) {
+            faults.extend(outcome.err().map(|error| error.within(format!("the metric {}", view[metric].name))));
+        }
+    }
+    Ok(faults)
+}
 
-    async fn try_part(&self, part: Part) -> Result<()> {
-        if part.is_calculated() {
-            return Ok(());
-        }
-        let calculator = self.topic.calculator(part.source())?;
-        let statement = self.context.statement(&calculator.source, calculator.sql(&part)?);
-        let columns = calculator.columns(&part, statement, &|_, _| Ok(())).await?;
-        let is_float = part.metrics.first().is_some_and(|&metric| self.view[metric].kind == DataType::Float);
-        let divides =
-            part.measure().is_some_and(|measure| measure.text().replace("/*", "").replace("*/", "").contains('/'));
-        if is_float && divides && matches!(columns.last(), Some(Column::Integer(_))) {
-            let cure = "multiply by 1e0 first, or make it a `formula`";
-            return Err(Error::config(format!(
-                "it divides and comes back as an integer, so its fraction is lost: {cure}"
-            )));
-        }
-        part.typed(columns.into_iter()).map(drop)
+async fn try_part(execution: &Execution<'_>, part: Part) -> Result<()> {
+    if part.is_calculated() {
+        return Ok(());
     }
+    let calculator = execution.topic.calculator(part.source())?;
+    let statement = execution.context.statement(&calculator.source, calculator.sql(&part)?);
+    let columns = calculator.columns(&part, statement, &|_, _| Ok(())).await?;
+    part.typed(columns.into_iter()).map(drop)
 }

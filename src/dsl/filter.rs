@@ -168,6 +168,17 @@ impl<N> Filter<N> {
         })
     }
 
+    /// The same tests of other things, unless one of them has no counterpart.
+    pub fn rename<M>(&self, rename: &impl Fn(&N) -> Option<M>) -> Option<Filter<M>> {
+        let each = |parts: &[Self]| parts.iter().map(|part| part.rename(rename)).collect::<Option<_>>();
+        Some(match self {
+            Self::And(parts) => Filter::And(each(parts)?),
+            Self::Or(parts) => Filter::Or(each(parts)?),
+            Self::Not(part) => Filter::Not(Box::new(part.rename(rename)?)),
+            Self::Test(name, test) => Filter::Test(rename(name)?, test.clone()),
+        })
+    }
+
     pub fn names(&self) -> Vec<&N> {
         match self {
             Self::Test(name, _) => vec![name],
@@ -187,7 +198,7 @@ impl<N> Filter<N> {
     }
 
     /// The filter as a request writes it.
-    pub fn to_json<'a>(&self, name_of: &impl Fn(&N) -> &'a str) -> Json {
+    pub fn to_json(&self, name_of: &impl Fn(&N) -> String) -> Json {
         let each = |parts: &[Self]| parts.iter().map(|part| part.to_json(name_of)).collect::<Json>();
         match self {
             Self::And(parts) => json!({ "operator": "and", "filters": each(parts) }),

@@ -9,6 +9,7 @@ mod query;
 mod schema;
 mod sql;
 mod work;
+mod write;
 
 use serde_json::Value;
 
@@ -19,7 +20,7 @@ pub(crate) use json::{long_numbers_quoted, parse_json};
 pub(crate) use pattern::Pattern;
 pub(crate) use purge::PurgeRequest;
 pub use query::QueryRequest;
-pub(crate) use query::{Buckets, Fill, Interval, Window};
+pub(crate) use query::{Buckets, Fill, Interval, Top, Window};
 pub(crate) use schema::{JobRequest, any_case};
 pub(crate) use sql::SqlRequest;
 
@@ -36,10 +37,11 @@ pub(crate) struct Syntax {
 }
 
 /// A request of any type, whose syntax has been checked.
+/// Any of the five requests, whose syntax has been checked.
 #[derive(Clone, Debug)]
-pub(crate) struct Request {
-    pub session_id: Option<String>,
-    pub kind: Kind,
+pub struct Request {
+    pub(crate) session_id: Option<String>,
+    pub(crate) kind: Kind,
 }
 
 /// What a request asks for. The listings hold their topic.
@@ -81,11 +83,11 @@ const TYPES: [(&str, Reader); 7] = [
 ];
 
 impl Request {
-    pub fn parse(body: &[u8], syntax: Syntax) -> Result<Self> {
+    pub(crate) fn parse(body: &[u8], syntax: Syntax) -> Result<Self> {
         Self::read(&parse_json(body, syntax)?, syntax)
     }
 
-    pub fn read(json: &Value, syntax: Syntax) -> Result<Self> {
+    pub(crate) fn read(json: &Value, syntax: Syntax) -> Result<Self> {
         let object = Cursor::root(json, syntax).object()?;
         let read = object.required("type")?.choice("type", &TYPES)?;
         Ok(Self { kind: read(&object)?, session_id: object.optional("sessionId", Cursor::text)? })
@@ -120,7 +122,7 @@ impl Request {
         names.into_iter().map(|name| name.text.as_str()).collect()
     }
 
-    pub fn strict(&self) -> Option<bool> {
+    pub(crate) fn strict(&self) -> Option<bool> {
         match &self.kind {
             Kind::Topics | Kind::Dimensions(_) | Kind::Metrics(_) => None,
             Kind::DimensionValues(request) => request.strict,

@@ -189,6 +189,11 @@ impl Interval {
         Ok(Self { start, end, edge, snap: object.flag("snap")? })
     }
 
+    pub(super) fn to_json(&self) -> serde_json::Value {
+        let end = if self.edge == Edge::End { "end" } else { "until" };
+        serde_json::json!({ "start": self.start.to_string(), end: self.end.to_string(), "snap": self.snap })
+    }
+
     pub fn uses_latest(&self) -> bool {
         [&self.start, &self.end].iter().any(|moment| matches!(moment, Moment::Latest(_)))
     }

@@ -22,5 +22,5 @@ pub(crate) use encoder::Encoder;
 pub(crate) use in_flight::InFlight;
 pub(crate) use kind::Format;
 pub(crate) use reprint::{Captions, Reprint};
-pub(crate) use shapes::{AnswerJson, Rfc3339, WarningJson};
+pub(crate) use shapes::{AnswerJson, MetaJson, Rfc3339, WarningJson};
 pub(crate) use splitter::Splitter;

@@ -71,8 +71,14 @@ impl Rfc3339 {
         Self(zone.format(instant))
     }
 
-    pub(super) fn instant(&self) -> Option<i64> {
+    pub fn instant(&self) -> Option<i64> {
         read_instant(&self.0)
+    }
+}
+
+impl std::fmt::Display for Rfc3339 {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0)
     }
 }
 

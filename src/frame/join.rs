@@ -32,6 +32,13 @@ impl Join {
         &self.ranks.of_row[self.starts[frame]..self.starts[frame + 1]]
     }
 
+    /// A frame's row for each joined row, where it has one.
+    pub fn rows_in(&self, frame: usize) -> Vec<Option<usize>> {
+        let mut rows = vec![None; self.len()];
+        self.rows_of(frame).iter().enumerate().for_each(|(row, &joined)| rows[joined] = Some(row));
+        rows
+    }
+
     /// One column out of a column of each of some frames. `None` where two values meet that do not merge.
     pub fn merge<'a>(
         &self,

@@ -123,10 +123,7 @@ impl Attempt {
         let submission = patiently(|| self.jobs.queue.submission(&self.job.id)).await?;
         let submission = submission.ok_or_else(|| Error::internal("its request is gone from the store"))?;
         let context = self.context.get_or_init(|| {
-            let mut context = Context::new(self.job.id.clone(), submission.caller);
-            (context.now, context.is_job) = (submission.now, true);
-            context.budget = self.jobs.connector.job_budget();
-            context
+            Context::of_job(self.job.id.clone(), submission.caller, submission.now, self.jobs.connector.job_budget())
         });
         let task = self.jobs.read_task(submission.request, context).await?;
         let writer = Writer::open(&self.jobs.results, &self.folder, &self.rows, &context.budget).await?;

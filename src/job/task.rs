@@ -59,7 +59,7 @@ impl Task {
     ) -> Result<Output> {
         match self {
             Self::Query(request) => {
-                let answer = connector.answer(request, context).await?;
+                let answer = connector.front().answer(request, context).await?;
                 tables.get_or_init(|| answer.meta.table_names());
                 writer.begin(&answer)?;
                 writer.write(&answer.frame, answer.frame.len()).await?;

@@ -2,79 +2,75 @@
 
 use std::cmp::Reverse;
 
-use super::MOST_ROUNDS;
-use crate::time::{Grid, Span};
-use crate::view::TableId;
+use super::{Holder, MAX_ROUNDS};
+use crate::time::{Grid, Span, Spans};
 
-/// A table, and one unbroken span that it holds.
-#[derive(Clone, Copy)]
-pub(super) struct Holder<'a> {
-    pub table: TableId,
-    pub granules: &'a Grid,
-    pub span: Span,
+/// A table, and the time of a request that it can serve.
+pub(super) struct Offer<'a> {
+    pub holder: &'a Holder,
+    pub servable: Spans,
 }
 
-impl Holder<'_> {
-    /// The whole granules that it holds of `span`. As nothing is stored after the `present`, any granule may end there.
-    pub fn inside(&self, span: Span, present: Option<i64>) -> Span {
-        let held = self.span.intersect(span);
-        let end = if Some(held.end) == present { held.end } else { self.granules.floor(held.end) };
-        Span::new(self.granules.ceil(held.start), end)
+/// Each stretch of time in order, with the index of the offer that gets it.
+pub(super) type Assignment = Vec<(usize, Span)>;
+
+fn extend(assignment: &mut Assignment, offer: usize, span: Span) {
+    match assignment.last_mut() {
+        Some((last, before)) if *last == offer && before.end == span.start => before.end = span.end,
+        _ => assignment.push((offer, span)),
     }
 }
 
-type Stretches = Vec<(TableId, Span)>;
-
-fn extend(stretches: &mut Stretches, table: TableId, span: Span) {
-    match stretches.last_mut() {
-        Some((last, before)) if *last == table && before.end == span.start => before.end = span.end,
-        _ => stretches.push((table, span)),
-    }
+/// One way to assign the time so far.
+#[derive(Clone)]
+struct Way {
+    /// The seconds covered, then the seconds on each offer.
+    score: Vec<i64>,
+    assignment: Assignment,
 }
 
 /// For a metric that merges: the way that covers the most time and, among those, gives the most to the best tables.
 ///
 /// Being greedy is not enough, as a table can hand over only at a boundary that the next one shares.
-pub(super) fn anywhere(holders: &[Holder<'_>], span: Span, present: Option<i64>) -> Stretches {
-    #[derive(Clone)]
-    struct Way {
-        /// The seconds covered, then the seconds on each holder.
-        score: Vec<i64>,
-        stretches: Stretches,
-    }
-
-    let can_cut = |holder: &Holder<'_>, at| Some(at) == present || holder.granules.is_boundary(at);
-    // The best way so far that is free to go on with any table, and the best that is in the middle of each holder.
-    let mut free = Way { score: vec![0; holders.len() + 1], stretches: Vec::new() };
-    let mut busy: Vec<Option<Way>> = vec![None; holders.len()];
-    for step in cut_points(holders, span).windows(2).map(|pair| Span::new(pair[0], pair[1])) {
-        for (rank, (holder, way)) in holders.iter().zip(&mut busy).enumerate() {
-            if holder.span.intersect(step) != step {
+pub(super) fn anywhere(offers: &[Offer<'_>], span: Span, present: Option<i64>) -> Assignment {
+    let can_hand_over = |offer: &Offer<'_>, at| Some(at) == present || offer.holder.granules.is_boundary(at);
+    // The best way so far that is free to go on with any table, and the best that is in the middle of each offer.
+    let mut free = Way { score: vec![0; offers.len() + 1], assignment: Vec::new() };
+    let mut busy: Vec<Option<Way>> = vec![None; offers.len()];
+    for step in handover_points(offers, span).windows(2).map(|pair| Span::new(pair[0], pair[1])) {
+        for (rank, (offer, way)) in offers.iter().zip(&mut busy).enumerate() {
+            if !offer.servable.covers(step) {
                 *way = None;
-            } else if can_cut(holder, step.start) && way.as_ref().is_none_or(|way| way.score < free.score) {
+            } else if can_hand_over(offer, step.start) && way.as_ref().is_none_or(|way| way.score < free.score) {
                 *way = Some(free.clone());
             }
             if let Some(way) = way {
                 way.score[0] += step.seconds();
                 way.score[rank + 1] += step.seconds();
-                extend(&mut way.stretches, holder.table, step);
+                extend(&mut way.assignment, rank, step);
             }
         }
-        for (holder, way) in holders.iter().zip(&busy) {
-            if let Some(way) = way.as_ref().filter(|way| way.score > free.score && can_cut(holder, step.end)) {
+        for (offer, way) in offers.iter().zip(&busy) {
+            if let Some(way) = way.as_ref().filter(|way| way.score > free.score && can_hand_over(offer, step.end)) {
                 free.clone_from(way);
             }
         }
     }
-    free.stretches
+    free.assignment
 }
 
-/// Where handing over can pay: at the ends of what is held, and at the boundaries nearest to those.
-fn cut_points(holders: &[Holder<'_>], span: Span) -> Vec<i64> {
+/// The starts and ends of `span` and of all that is offered.
+fn edges(offers: &[Offer<'_>], span: Span) -> impl Iterator<Item = i64> {
+    let spans = offers.iter().flat_map(|offer| offer.servable.iter()).chain([span]);
+    spans.flat_map(|span| [span.start, span.end])
+}
+
+/// Where handing over can pay: at the edges, and at the boundaries nearest to those.
+fn handover_points(offers: &[Offer<'_>], span: Span) -> Vec<i64> {
     let mut grids: Vec<&Grid> = Vec::new();
-    for holder in holders {
-        if !grids.contains(&holder.granules) {
-            grids.push(holder.granules);
+    for offer in offers {
+        if !grids.contains(&&offer.holder.granules) {
+            grids.push(&offer.holder.granules);
         }
     }
     let tidy = |mut points: Vec<i64>| {
@@ -83,13 +79,12 @@ fn cut_points(holders: &[Holder<'_>], span: Span) -> Vec<i64> {
         points.dedup();
         points
     };
-    let ends = holders.iter().map(|holder| holder.span).chain([span]).flat_map(|span| [span.start, span.end]);
-    let mut points = tidy(ends.collect());
+    let mut points = tidy(edges(offers, span).collect());
     let mut shared = Vec::new();
-    for (place, a) in grids.iter().enumerate() {
-        for (b, &point) in grids[place..].iter().flat_map(|b| points.iter().map(move |point| (b, point))) {
-            shared.extend(settle(point, |at| a.floor(b.floor(at))));
-            shared.extend(settle(point, |at| a.ceil(b.ceil(at))));
+    for (index, a) in grids.iter().enumerate() {
+        for b in &grids[index..] {
+            shared.extend(points.iter().filter_map(|&point| settle(point, |at| a.floor(b.floor(at)))));
+            shared.extend(points.iter().filter_map(|&point| settle(point, |at| a.ceil(b.ceil(at)))));
         }
     }
     points = tidy([points, shared].concat());
@@ -100,39 +95,61 @@ fn cut_points(holders: &[Holder<'_>], span: Span) -> Vec<i64> {
 
 /// Where repeating `step` comes to rest.
 pub(super) fn settle(mut at: i64, step: impl Fn(i64) -> i64) -> Option<i64> {
-    (0..MOST_ROUNDS).find_map(|_| {
+    for _ in 0..MAX_ROUNDS {
         let next = step(at);
-        (std::mem::replace(&mut at, next) == next).then_some(next)
-    })
+        if next == at {
+            return Some(at);
+        }
+        at = next;
+    }
+    None
 }
 
 /// For any other metric: each bucket goes to the best table that serves it whole, else to the one that holds most.
 ///
 /// `buckets` has the interval as it was asked, since only boundaries inside that are between buckets.
 pub(super) fn between_buckets(
-    holders: &[Holder<'_>],
+    offers: &[Offer<'_>],
     span: Span,
     buckets: Option<(&Grid, Span)>,
     present: Option<i64>,
-) -> Stretches {
-    let mut cuts = vec![span.start, span.end];
+) -> Assignment {
+    let mut boundaries = vec![span.start, span.end];
     if let Some((grid, interval)) = buckets {
-        let ends = holders.iter().map(|holder| holder.span).chain([span]).flat_map(|span| [span.start, span.end]);
-        let near = ends.flat_map(|end| [grid.floor(end), grid.ceil(end)]).chain([grid.floor(interval.end - 1)]);
-        cuts.extend(near.filter(|&cut| span.start < cut && cut < span.end.min(interval.end)));
+        let near_edges = edges(offers, span).flat_map(|edge| [grid.floor(edge), grid.ceil(edge)]);
+        let candidates = near_edges.chain([grid.floor(interval.end - 1)]);
+        boundaries.extend(candidates.filter(|&at| span.start < at && at < span.end.min(interval.end)));
     }
-    cuts.sort_unstable();
-    cuts.dedup();
-    let mut stretches = Vec::new();
+    boundaries.sort_unstable();
+    boundaries.dedup();
+
+    let readable: Vec<Spans> = offers.iter().map(|offer| offer.holder.bridged(&offer.servable)).collect();
+    let mut assignment = Vec::new();
     // Each cell is one bucket, or a run of buckets that every table holds either wholly or not at all.
-    for cell in cuts.windows(2).map(|pair| Span::new(pair[0], pair[1])) {
-        let portions = holders.iter().map(|holder| (holder, holder.inside(cell, present)));
-        let best = portions.filter(|(_, portion)| !portion.is_empty()).min_by_key(|(holder, portion)| {
-            (Reverse(portion.seconds()), (*portion != cell).then(|| holder.granules.granularity.seconds()))
-        });
-        if let Some((holder, portion)) = best {
-            extend(&mut stretches, holder.table, portion);
+    for cell in boundaries.windows(2).map(|pair| Span::new(pair[0], pair[1])) {
+        let mut choices = Vec::new();
+        for (rank, offer) in offers.iter().enumerate() {
+            for run in readable[rank].within(cell) {
+                let served = offer.servable.clip(offer.holder.whole_granules(run, present));
+                let granule_if_partial = (!served.covers(cell)).then(|| offer.holder.granule_seconds());
+                choices.extend(served.hull().map(|span| (Reverse(served.seconds()), granule_if_partial, rank, span)));
+            }
+        }
+        if let Some((_, _, rank, span)) = choices.into_iter().min() {
+            extend(&mut assignment, rank, span);
         }
     }
-    stretches
+    assignment
+}
+
+/// Joins the stretches of one table that only its own empty time keeps apart.
+pub(super) fn bridge(offers: &[Offer<'_>], mut assignment: Assignment) -> Assignment {
+    assignment.dedup_by(|(offer, next), (kept_offer, kept)| {
+        let joins = offer == kept_offer && offers[*offer].holder.presence.empty.covers(Span::new(kept.end, next.start));
+        if joins {
+            kept.end = next.end;
+        }
+        joins
+    });
+    assignment
 }

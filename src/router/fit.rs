@@ -1,70 +1,56 @@
-//! Which tables can answer at all, and what each of them holds.
+//! Which tables can answer at all, and in which order they are preferred.
 
-use super::{Candidate, Holder, Router};
+use super::holder::settle_holdings;
+use super::{Candidate, Holder, Reason, Router, SurveyKey};
 use crate::error::{Code, Error, Result};
-use crate::time::{EARLIEST, Granularity, Span, Zone};
-use crate::view::{DimensionId, MetricId, Place, TableId, View};
+use crate::time::{EARLIEST, Span, Spans};
+use crate::view::{MetricId, Place, TableId};
 
-/// Why a table was passed over. One value serves the error, the explanation and the test.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) enum PassedOver {
-    LacksMetric,
-    LacksOwnRows,
-    LacksDimension(DimensionId),
-    TooCoarse(Granularity),
-    SplitsGranule { boundary: i64 },
-    Unreachable,
-    HoldsNone,
-    NotNeeded,
-}
-
-impl PassedOver {
-    pub fn describe(&self, view: &View, zone: &Zone) -> String {
-        match self {
-            Self::LacksMetric => "lacks the metric".to_owned(),
-            Self::LacksOwnRows => "has no source, `from` and `time` of its own".to_owned(),
-            Self::LacksDimension(dimension) => format!("lacks the dimension {}", view[*dimension].name),
-            Self::TooCoarse(granularity) => format!("has granules of {granularity}, longer than the buckets"),
-            Self::SplitsGranule { boundary } => {
-                format!("has a granule that the bucket boundary {} would split", zone.format(*boundary))
-            }
-            Self::Unreachable => "is on a source that cannot be reached".to_owned(),
-            Self::HoldsNone => "holds none of the interval".to_owned(),
-            Self::NotNeeded => "can serve no time that the chosen tables do not".to_owned(),
-        }
-    }
-}
-
-pub(super) struct Fit<'a> {
+/// The tables that can give one stored metric or, with none, their own rows.
+#[derive(Clone, Debug)]
+pub(super) struct Fit {
     pub metric: Option<MetricId>,
     /// Best first.
-    pub holders: Vec<Holder<'a>>,
-    pub unfit: Vec<(TableId, PassedOver)>,
+    pub holders: Vec<Holder>,
+    pub unfit: Vec<(TableId, Reason)>,
 }
 
-impl<'a> Fit<'a> {
-    pub fn holding(&self, instant: i64) -> impl Iterator<Item = &Holder<'a>> {
-        self.holders.iter().filter(move |holder| holder.span.contains(instant))
+impl Fit {
+    pub fn holding(&self, instant: i64) -> impl Iterator<Item = &Holder> {
+        self.holders.iter().filter(move |holder| holder.held.contains(instant))
+    }
+
+    /// Works out what each table holds, once all that it depends on is set.
+    pub fn settled(mut self, now: i64) -> Self {
+        // With no other table to turn to and nothing to warn of, there is no point in asking about its rows.
+        if let [only] = &mut self.holders[..]
+            && only.is_sparse
+        {
+            (only.survey, only.presence) = Default::default();
+        }
+        settle_holdings(&mut self.holders, now);
+        self
     }
 }
 
 impl<'a> Router<'a> {
     /// One for each stored metric that these are made of or, with none, one for the tables' own rows.
-    pub(super) fn fits(&self, metrics: &[MetricId], interval: Span) -> Result<Vec<Fit<'a>>> {
+    pub(super) fn fits(&self, metrics: &[MetricId], interval: Span) -> Result<Vec<Fit>> {
+        let settled = |metric| self.fit(metric, interval).map(|fit| fit.settled(self.now));
         if metrics.is_empty() {
-            return Ok(vec![self.fit(None, interval)?]);
+            return Ok(vec![settled(None)?]);
         }
         let bases = metrics.iter().flat_map(|&metric| &self.view[metric].bases);
-        bases.map(|&base| self.fit(Some(base), interval)).collect()
+        bases.map(|&base| settled(Some(base))).collect()
     }
 
-    pub(super) fn fit(&self, metric: Option<MetricId>, interval: Span) -> Result<Fit<'a>> {
+    pub(super) fn fit(&self, metric: Option<MetricId>, interval: Span) -> Result<Fit> {
         let view = self.view;
         let (mut fit, mut unfit) = (Vec::new(), Vec::new());
         for (id, table) in view.table_ids().zip(&view.tables) {
             let place = match metric {
-                Some(metric) => table.measures.get(&metric).map(|it| &*it.place).ok_or(PassedOver::LacksMetric),
-                None => table.from.as_ref().and(table.place.as_deref()).ok_or(PassedOver::LacksOwnRows),
+                Some(metric) => table.measures.get(&metric).map(|it| &*it.place).ok_or(Reason::LacksMetric),
+                None => table.from.as_ref().and(table.place.as_deref()).ok_or(Reason::LacksOwnRows),
             };
             match place.and_then(|place| self.judge(id, place, interval).map(|()| place)) {
                 Ok(place) => fit.push((id, place)),
@@ -74,16 +60,30 @@ impl<'a> Router<'a> {
         if fit.is_empty() {
             return Err(self.no_table(metric.map_or("these values", |metric| &view[metric].name), &unfit));
         }
-        let holder = |(table, place): (TableId, &'a Place)| Holder {
-            table,
-            granules: &place.granules,
-            span: self.held(table, place, metric),
-        };
-        Ok(Fit { metric, holders: self.ranked(fit).into_iter().map(holder).collect(), unfit })
+        let holders = self.ranked(fit).into_iter().map(|(table, place)| self.holder(table, place, metric, interval));
+        Ok(Fit { metric, holders: holders.collect(), unfit })
     }
 
-    /// What a table holds of one metric or, with none named, of any.
-    pub fn held(&self, table: TableId, place: &Place, metric: Option<MetricId>) -> Span {
+    pub(super) fn holder(&self, table: TableId, place: &Place, metric: Option<MetricId>, interval: Span) -> Holder {
+        let (holding, declared) = (&self.view[table].holding, self.declared(table, place, metric));
+        let survey = SurveyKey::of(self.view, table, metric);
+        let asked_end = interval.end.min(declared.end).min(self.now);
+        let presence = survey.and_then(|key| self.holdings.surveys.get(&key)).map(|survey| survey.presence(asked_end));
+        Holder {
+            table,
+            granules: place.granules.clone(),
+            declared,
+            survey,
+            presence: presence.unwrap_or_default(),
+            is_sparse: holding.sparse,
+            reports_progress: holding.watermark.as_ref().is_some_and(|watermark| watermark.sql.is_some()),
+            held: Spans::default(),
+            spare: None,
+        }
+    }
+
+    /// What the view and the watermark say that a table holds, of one metric or, with none named, of any.
+    pub fn declared(&self, table: TableId, place: &Place, metric: Option<MetricId>) -> Span {
         let this = &self.view[table];
         let is_finest_with = |metric: &MetricId| {
             let mut others = self.view.tables.iter().filter(|other| other.measures.contains_key(metric));
@@ -91,26 +91,26 @@ impl<'a> Router<'a> {
         };
         let is_finest = metric.map_or_else(|| this.measures.keys().any(is_finest_with), |it| is_finest_with(&it));
         let span = this.holding.span(&place.granules, is_finest, self.now);
-        match (&this.holding.watermark, self.watermarks.get(&table)) {
+        match (&this.holding.watermark, self.holdings.watermarks.get(&table)) {
             (None, _) => span,
             (Some(_), end) => span.before(end.map_or(EARLIEST, |&end| place.granules.floor(end))),
         }
     }
 
-    fn judge(&self, table: TableId, place: &Place, interval: Span) -> Result<(), PassedOver> {
+    fn judge(&self, table: TableId, place: &Place, interval: Span) -> Result<(), Reason> {
         let table = &self.view[table];
         if let Some(lacking) = self.dimensions.iter().find(|dimension| !table.dimensions.contains_key(*dimension)) {
-            return Err(PassedOver::LacksDimension(*lacking));
+            return Err(Reason::LacksDimension(*lacking));
         }
         if let Some(buckets) = self.buckets {
             if table.granularity.seconds() > buckets.granularity.seconds() {
-                return Err(PassedOver::TooCoarse(table.granularity));
+                return Err(Reason::TooCoarse(table.granularity));
             }
             if let Some(boundary) = buckets.splits(&place.granules, interval) {
-                return Err(PassedOver::SplitsGranule { boundary });
+                return Err(Reason::SplitsGranule { boundary });
             }
         }
-        if self.unreachable.contains(&place.source) { Err(PassedOver::Unreachable) } else { Ok(()) }
+        if self.unreachable.contains(&place.source) { Err(Reason::Unreachable) } else { Ok(()) }
     }
 
     fn ranked(&self, mut fit: Vec<(TableId, &'a Place)>) -> Vec<(TableId, &'a Place)> {
@@ -118,19 +118,19 @@ impl<'a> Router<'a> {
         // An insertion sort: the standard one may panic if a program's own ranking is not a total order.
         for next in 1..fit.len() {
             let is_after = |earlier| self.ranking.compare(&candidate(&fit[next]), &candidate(earlier)).is_ge();
-            let place = fit[..next].iter().rposition(is_after).map_or(0, |before| before + 1);
-            fit[place..=next].rotate_right(1);
+            let position = fit[..next].iter().rposition(is_after).map_or(0, |before| before + 1);
+            fit[position..=next].rotate_right(1);
         }
         fit
     }
 
-    fn no_table(&self, what: &str, unfit: &[(TableId, PassedOver)]) -> Error {
+    fn no_table(&self, what: &str, unfit: &[(TableId, Reason)]) -> Error {
         let zone = self.buckets.map_or(&self.view.zone, |buckets| &buckets.zone);
-        let reason = |(table, reason): &(TableId, PassedOver)| {
+        let reason = |(table, reason): &(TableId, Reason)| {
             format!("{} {}", self.view[*table].name, reason.describe(self.view, zone))
         };
-        let reasons = unfit.iter().map(reason).reduce(|all, next| format!("{all}; {next}"));
-        let reasons = reasons.unwrap_or_else(|| "the view has none".to_owned());
+        let reasons: Vec<String> = unfit.iter().map(reason).collect();
+        let reasons = if reasons.is_empty() { "the view has none".to_owned() } else { reasons.join("; ") };
         Error::new(Code::NoTable, format!("no table can answer for {what}: {reasons}"))
     }
 }

@@ -1,39 +1,61 @@
 //! What an interval leaves to the tables: `latest`, and the granules to snap to.
 
 use super::assign::settle;
-use super::{Fit, Router};
+use super::{Evidence, Fit, Holder, Router};
 use crate::error::{Code, Error, Result};
-use crate::time::{EARLIEST, Grid, LATEST, Span};
+use crate::time::{EARLIEST, Grid, LATEST, Span, Spans};
 use crate::view::MetricId;
 
-impl<'a> Router<'a> {
+impl Router<'_> {
     /// The end of the newest whole bucket, or granule, that some fit table holds for each of the metrics.
-    pub fn latest(&self, metrics: &[MetricId]) -> Result<i64> {
+    pub fn latest(&self, metrics: &[MetricId], evidence: &mut Evidence) -> Result<i64> {
         // The interval is not known yet, so the buckets around now stand in for it.
         let near = self.buckets.map_or(Span::ALL, |grid| Span::new(grid.back(self.now, 3), grid.next(self.now)));
         let fits = self.fits(metrics, near)?;
-        let newest = |fit: &Fit<'_>, limit: i64| {
-            let ends = fit.holders.iter().filter_map(|holder| {
-                let is_forecast = self.view[holder.table].holding.is_forecast(self.now);
-                let grid = self.buckets.unwrap_or(holder.granules);
-                let end = grid.floor(holder.span.end.min(limit).min(if is_forecast { LATEST } else { self.now }));
-                let bucket = grid.bucket(end - 1);
-                (holder.inside(bucket, None) == bucket).then_some(end)
-            });
-            ends.max().unwrap_or(EARLIEST)
+        let newest_of = |fit: &Fit, limit: i64| {
+            let ends = fit.holders.iter().filter_map(|holder| self.newest_bucket(holder, limit));
+            ends.map(|bucket| bucket.end).max().unwrap_or(EARLIEST)
         };
-        let latest = settle(LATEST, |limit| fits.iter().fold(limit, |limit, fit| newest(fit, limit)));
-        latest.filter(|&latest| latest > EARLIEST).ok_or_else(|| {
+        let latest = settle(LATEST, |limit| fits.iter().fold(limit, |limit, fit| newest_of(fit, limit)));
+        let latest = latest.unwrap_or(EARLIEST);
+
+        let since_latest = Spans::from(Span::new(latest, self.now));
+        for fit in &fits {
+            let ends_there = |holder: &&Holder| self.newest_bucket(holder, latest).is_some_and(|it| it.end == latest);
+            if let Some(holder) = fit.holders.iter().find(ends_there) {
+                evidence.rely_on(holder, &since_latest.union(&Span::new(latest - 1, latest).into()));
+            }
+            let held: Spans = fit.holders.iter().flat_map(|holder| holder.held.iter()).collect();
+            let lacking = since_latest.without(&held);
+            for holder in &fit.holders {
+                evidence.rely_on(holder, &lacking);
+                evidence.take_as_silent(holder, &lacking);
+            }
+        }
+        if latest <= EARLIEST {
             let names = self.view.names(metrics).join(", ");
-            Error::new(Code::NoTable, format!("there is no `latest`: no table holds a whole bucket of {names}"))
+            let detail = format!("there is no `latest`: no table holds a whole bucket of {names}");
+            return Err(Error::new(Code::NoTable, detail));
+        }
+        Ok(latest)
+    }
+
+    /// The last bucket before `limit` that a table holds whole.
+    fn newest_bucket(&self, holder: &Holder, limit: i64) -> Option<Span> {
+        let is_forecast = self.view[holder.table].holding.is_forecast(self.now);
+        let limit = if is_forecast { limit } else { limit.min(self.now) };
+        let grid = self.buckets.unwrap_or(&holder.granules);
+        // A day that is missing inside a month does not make the month any older.
+        holder.bridged(&holder.held).iter().rev().find_map(|span| {
+            let bucket = grid.bucket(grid.floor(span.end.min(limit)) - 1);
+            (holder.whole_granules(span.intersect(bucket), None) == bucket).then_some(bucket)
         })
     }
 
     /// The shortest granules in which each of the metrics can be read.
-    pub fn finest_granules(&self, metrics: &[MetricId], interval: Span) -> Result<Option<&'a Grid>> {
-        let length = |grid: &&Grid| grid.granularity.seconds();
-        let finest = |fit: &Fit<'a>| fit.holders.iter().map(|holder| holder.granules).min_by_key(length);
+    pub fn finest_granules(&self, metrics: &[MetricId], interval: Span) -> Result<Option<Grid>> {
         let fits = self.fits(metrics, interval)?;
-        Ok(fits.iter().filter_map(finest).max_by_key(length))
+        let finest = fits.iter().filter_map(|fit| fit.holders.iter().min_by_key(|holder| holder.granule_seconds()));
+        Ok(finest.max_by_key(|holder| holder.granule_seconds()).map(|holder| holder.granules.clone()))
     }
 }

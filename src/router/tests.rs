@@ -15,8 +15,8 @@ fn view(tables: &[String]) -> Arc<View> {
 
 fn with_router<T>(view: &View, now: i64, step: Option<&str>, ask: impl FnOnce(Router<'_>) -> T) -> T {
     let grid = step.map(|step| view.grid(step.parse().unwrap()));
-    let (watermarks, ranking, buckets) = (&Watermarks::new(), &DefaultRanking, grid.as_ref());
-    ask(Router { view, now, watermarks, ranking, unreachable: &[], dimensions: &[], buckets })
+    let (holdings, ranking, buckets) = (&Holdings::default(), &DefaultRanking, grid.as_ref());
+    ask(Router { view, now, holdings, ranking, unreachable: &[], dimensions: &[], buckets })
 }
 
 /// Routes at 12:20 on 10 May 2024, and tells the outcome in short.
@@ -74,7 +74,11 @@ fn the_parts_of_a_formula_are_cut_to_the_same_time() {
 #[test]
 fn latest_is_the_newest_whole_bucket_that_is_held() {
     let view = view(&["five: 5m, delay: 30m".to_owned()]);
-    let latest = |step| with_router(&view, at("2024-05-10 12:22"), step, |it| it.latest(&[view.metric("ratio")?]));
+    let latest = |step| {
+        with_router(&view, at("2024-05-10 12:22"), step, |it| {
+            it.latest(&[view.metric("ratio")?], &mut Evidence::default())
+        })
+    };
     assert_eq!(latest(None).unwrap(), at("2024-05-10 11:50"));
     assert_eq!(latest(Some("1h")).unwrap(), at("2024-05-10 11:00"));
 }

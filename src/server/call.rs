@@ -14,7 +14,7 @@ use super::App;
 use super::auth::Identity;
 use super::front::Trace;
 use super::metrics::Label;
-use crate::connector::Context;
+use crate::connector::{CacheUse, Context};
 use crate::dsl::{Request, parse_json};
 use crate::error::{Error, Result};
 use crate::format::Answer;
@@ -40,14 +40,15 @@ impl FromRequestParts<Arc<App>> for Call {
 impl Call {
     pub async fn new(app: Arc<App>, headers: &HeaderMap, trace: Arc<Trace>) -> Result<Self> {
         let identity = app.auth.load().identify(headers).await?;
-        let mut context = Context::new(trace.id.clone(), identity.caller.clone());
+        let mut context = Context::new(trace.id.clone(), identity.caller.clone(), app.connector.budget());
         let text = |name| headers.get(name).and_then(|value| value.to_str().ok());
-        context.budget = app.connector.budget();
         context.traceparent = text("traceparent").filter(|text| is_traceparent(text)).map(str::to_owned);
         let mut directives = text(CACHE_CONTROL.as_str()).into_iter().flat_map(|text| text.split(','));
         let bypasses =
             |directive: &str| ["no-cache", "no-store"].iter().any(|it| it.eq_ignore_ascii_case(directive.trim()));
-        context.bypasses_cache = directives.any(bypasses);
+        if directives.any(bypasses) {
+            context.cache_use = CacheUse::Replace;
+        }
         let context = trace.context.get_or_init(|| Arc::new(context)).clone();
         identity.take_turn()?;
         Ok(Self { app, context, trace, identity })
@@ -82,7 +83,7 @@ impl Call {
     /// Answers a request, and notes for the log what that took. The error is as the caller may see it.
     pub async fn answer(&self, request: &Request) -> Result<Answer> {
         self.note(request);
-        let answer = self.app.connector.answer(request, &self.context).await;
+        let answer = self.app.connector.front().answer(request, &self.context).await;
         let mut notes = self.trace.notes();
         let answer = answer.map_err(|error| self.context.caller.shown(notes.error.insert(error).clone()))?;
         notes.tables = answer.meta.table_names().map(Into::into);

@@ -26,7 +26,7 @@ use super::stall::StallLimit;
 use super::{App, Auth, Metrics, reload};
 use crate::analysisql::Live;
 use crate::config::{Config, TlsSettings};
-use crate::connector::DefaultConnector;
+use crate::connector::{Connector, DefaultConnector};
 use crate::error::{Error, Result};
 use crate::job::Jobs;
 
@@ -36,14 +36,25 @@ const GRACE: Duration = Duration::from_secs(10);
 /// How long it may then take to tell their clients.
 const LAST_WORD: Duration = Duration::from_secs(1);
 
-pub(crate) struct Server {
-    pub app: Arc<App>,
+/// The HTTP server, with every route and the jobs' workers.
+pub struct Server {
+    pub(crate) app: Arc<App>,
     listener: TcpListener,
     tls: Option<TlsAcceptor>,
 }
 
 impl Server {
-    /// `address` overrides the config's.
+    /// Like [`bind`](Self::bind), but every request, from any route or job, is answered by `wrapper`. That usually
+    /// passes it on to a clone of `connector`.
+    pub async fn bind_with(
+        connector: DefaultConnector,
+        wrapper: impl Connector + 'static,
+        address: Option<&str>,
+    ) -> Result<Self> {
+        Self::bind(connector.behind(Arc::new(wrapper)), address).await
+    }
+
+    /// Listens on `address`, or else on the config's. The config's `auth` and the views' `restrict` apply.
     pub async fn bind(connector: DefaultConnector, address: Option<&str>) -> Result<Self> {
         let config = connector.catalog().config.clone();
         let text = address.or(config.settings.listen.as_deref()).unwrap_or(DEFAULT_ADDRESS).trim();
@@ -71,6 +82,7 @@ impl Server {
         Ok(Self { app: Arc::new(app), listener, tls })
     }
 
+    /// Where it listens.
     pub fn url(&self) -> String {
         format!("{}://{}", if self.tls.is_some() { "https" } else { "http" }, self.app.address)
     }

@@ -13,7 +13,7 @@ use prometheus_client::registry::Registry;
 
 use super::front::Notes;
 use super::query;
-use crate::connector::{DefaultConnector, Reservation};
+use crate::connector::DefaultConnector;
 use crate::error::{Error, Result};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -94,11 +94,7 @@ impl Metrics {
         registry.register("source_up", "0 if no server of a source answered when last tried", up);
         registry.register("topics", "Topics that are served", gauge(catalog.views().count()));
         registry.register("cache_bytes", "What the cache holds", gauge(connector.cache().bytes() as usize));
-        registry.register(
-            "in_flight_bytes",
-            "The memory of answers in flight",
-            gauge(Reservation::in_flight() + connector.memory().bytes()),
-        );
+        registry.register("in_flight_bytes", "The memory of answers in flight", gauge(connector.memory().bytes()));
         let mut text = String::new();
         encode(&mut text, &registry).map_err(Error::internal)?;
         Ok(text)

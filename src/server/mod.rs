@@ -28,7 +28,8 @@ use tokio_util::task::TaskTracker;
 
 use auth::Auth;
 use call::Call;
-pub(crate) use listen::{Server, check};
+pub use listen::Server;
+pub(crate) use listen::check;
 use metrics::Metrics;
 pub(crate) use reload::{on_change, reload_with};
 

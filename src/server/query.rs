@@ -22,7 +22,7 @@ use super::metrics::Label;
 use super::{App, Call, Routes, stream};
 use crate::budget::Budget;
 use crate::cache::Encoded;
-use crate::connector::Outcome;
+use crate::connector::{CacheUse, Explanation, Outcome};
 use crate::error::{Error, Result};
 use crate::format::{Format, InFlight, Meta};
 
@@ -43,6 +43,8 @@ pub(super) fn routes() -> Routes {
 struct Parameters {
     q: Option<String>,
     format: Option<String>,
+    #[serde(default)]
+    analyze: bool,
 }
 
 impl Parameters {
@@ -62,10 +64,11 @@ pub(super) fn format_of(named: Option<&str>, headers: &HeaderMap) -> Result<Form
     named.map_or_else(|| Ok(accepted().unwrap_or_default()), str::parse)
 }
 
-async fn explain(call: Call, method: Method, uri: Uri, body: Body) -> Result<Json<serde_json::Value>> {
-    let request = call.parse(&Parameters::of(&uri)?.request(&call, &method, body).await?).await?;
+async fn explain(call: Call, method: Method, uri: Uri, body: Body) -> Result<Json<Explanation>> {
+    let mut parameters = Parameters::of(&uri)?;
+    let request = call.parse(&parameters.request(&call, &method, body).await?).await?;
     call.note(&request);
-    call.app.connector.explain(&request, &call.context).await.map(Json)
+    call.app.connector.explain(&request, &call.context, parameters.analyze).await.map(Json)
 }
 
 pub(super) async fn unrouted(app: &Arc<App>, trace: &Arc<Trace>, request: Request) -> Result<Response> {
@@ -83,7 +86,9 @@ async fn query(call: Call, head: Parts, body: Body) -> Result<Response> {
     let gzips = format != Format::Xlsx && accepts_gzip(&head.headers);
     let key = Bytes::from([&call.identity.rights[..], &[format as u8, gzips.into()], &body].concat());
     let (cache, now) = (call.app.connector.cache(), call.context.now);
-    let (encoded, outcome) = match cache.answer(&key, now).filter(|_| !call.context.bypasses_cache) {
+    // A wrapper is to see every request.
+    let may_resend = call.context.cache_use == CacheUse::Reuse && !call.app.connector.is_wrapped();
+    let (encoded, outcome) = match cache.answer(&key, now).filter(|_| may_resend) {
         Some(encoded) => (encoded, Outcome::Hit),
         // The work of a miss is large, and a hit should not pay for moving it about.
         None => match Box::pin(call.context.budget.within_timeout(encode(&call, &body, format, gzips, key))).await? {

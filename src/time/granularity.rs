@@ -159,6 +159,10 @@ pub(crate) struct WeekStart(i64);
 impl WeekStart {
     pub const NAMES: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
 
+    pub fn name(self) -> &'static str {
+        Self::NAMES[self.0 as usize]
+    }
+
     /// The reading of the first such day after Thursday 1970-01-01.
     pub(super) fn origin(self) -> i64 {
         ((self.0 + 3) % 7 + 1) * DAY

@@ -69,6 +69,17 @@ impl Grid {
         Span::new(self.ceil(span.start), self.floor(span.end))
     }
 
+    /// The whole buckets that `span` touches.
+    pub fn around(&self, span: Span) -> Span {
+        Span::new(self.floor(span.start), self.ceil(span.end))
+    }
+
+    /// Buckets of one `unit` in the same zone, or these if they are longer.
+    pub fn at_least(&self, unit: Unit) -> Self {
+        let granularity = Granularity::of(1, unit);
+        if self.step() >= granularity.seconds() { self.clone() } else { Self { granularity, ..self.clone() } }
+    }
+
     /// The start of the bucket `count` before the one that holds `instant`.
     pub fn back(&self, instant: i64, mut count: i64) -> i64 {
         if self.is_calendar() {

@@ -8,6 +8,7 @@ mod granularity;
 mod grid;
 mod kind;
 mod moment;
+mod shift;
 mod span;
 mod zone;
 
@@ -16,6 +17,7 @@ pub(crate) use granularity::{Granularity, Unit, WeekStart};
 pub(crate) use grid::{Grid, Piece};
 pub(crate) use kind::TimeKind;
 pub(crate) use moment::{Anchors, Edge, Moment, Step};
+pub(crate) use shift::Shift;
 pub(crate) use span::{Span, Spans};
 pub(crate) use zone::Zone;
 
@@ -23,6 +25,7 @@ use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::Offset;
 
+pub(crate) const HOUR: i64 = 3_600;
 pub(crate) const DAY: i64 = 86_400;
 /// Times are kept between the years 1 and 8000, which leaves the calendar room for the widest bucket around them.
 pub(crate) const EARLIEST: i64 = -62_135_596_800;

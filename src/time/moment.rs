@@ -1,5 +1,6 @@
 //! Times as people write them: dates, epochs and date math.
 
+use std::fmt;
 use std::str::FromStr;
 use std::sync::LazyLock;
 
@@ -7,7 +8,7 @@ use jiff::civil::{Date, DateTime};
 use regex::Regex;
 
 use super::zone::offset_minutes;
-use super::{DAY, EARLIEST, Granularity, Grid, LATEST, Unit, WeekStart, Zone, reading_of};
+use super::{DAY, EARLIEST, Granularity, Grid, LATEST, Unit, WeekStart, Zone, civil, reading_of};
 use crate::error::quoted;
 
 /// A time whose zone, and whose `now`, are not known yet.
@@ -68,6 +69,24 @@ impl Moment {
 
     pub fn is_fixed(&self) -> bool {
         !matches!(self, Self::Now(_) | Self::Latest(_))
+    }
+}
+
+/// As a request writes it.
+impl fmt::Display for Moment {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (anchor, steps) = match self {
+            Self::Instant(instant) => return write!(f, "{}Z", civil(*instant)),
+            Self::Reading(reading) => return write!(f, "{}", civil(*reading)),
+            Self::Date(midnight) => return write!(f, "{}", civil(*midnight).date()),
+            Self::Now(steps) => ("now", steps),
+            Self::Latest(steps) => ("latest", steps),
+        };
+        f.write_str(anchor)?;
+        steps.iter().try_for_each(|step| match *step {
+            Step::Add(count, unit) => write!(f, "{count:+}{}", Unit::letters()[unit as usize]),
+            Step::Round(unit) => write!(f, "/{}", Unit::letters()[unit as usize]),
+        })
     }
 }
 

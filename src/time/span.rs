@@ -39,7 +39,7 @@ impl Span {
 }
 
 /// Spans in order, none empty and none touching another.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Spans(Vec<Span>);
 
 impl Spans {
@@ -59,9 +59,36 @@ impl Spans {
         self.0.last().map(|span| span.end)
     }
 
+    /// From the first start to the last end.
+    pub fn hull(&self) -> Option<Span> {
+        Some(Span::new(self.0.first()?.start, self.end()?))
+    }
+
+    /// The parts that lie inside `limits`.
+    pub fn within(&self, limits: Span) -> impl Iterator<Item = Span> {
+        let first = self.0.partition_point(|span| span.end <= limits.start);
+        self.0[first..].iter().map(move |span| span.intersect(limits)).take_while(|span| !span.is_empty())
+    }
+
     pub fn overlaps(&self, other: Span) -> bool {
-        let first = self.0.partition_point(|span| span.end <= other.start);
-        self.0.get(first).is_some_and(|span| !span.intersect(other).is_empty())
+        self.within(other).next().is_some()
+    }
+
+    pub fn contains(&self, instant: i64) -> bool {
+        self.overlaps(Span::new(instant, instant + 1))
+    }
+
+    pub fn covers(&self, other: Span) -> bool {
+        other.is_empty() || self.within(other).next() == Some(other)
+    }
+
+    pub fn clip(&self, limits: Span) -> Self {
+        Self(self.within(limits).collect())
+    }
+
+    /// The time between one span and the next.
+    pub fn gaps(&self) -> Self {
+        Self(self.0.windows(2).map(|pair| Span::new(pair[0].end, pair[1].start)).collect())
     }
 
     pub fn union(&self, other: &Self) -> Self {
@@ -69,7 +96,7 @@ impl Spans {
     }
 
     pub fn intersect(&self, other: &Self) -> Self {
-        self.iter().flat_map(|span| other.iter().map(move |other| span.intersect(other))).collect()
+        Self(other.iter().flat_map(|limits| self.within(limits)).collect())
     }
 
     pub fn without(&self, other: &Self) -> Self {

@@ -45,7 +45,13 @@ impl Checker<'_> {
             let is_known = known.contains(&name.as_str()).then_some(());
             self.accept(path, is_known.ok_or_else(|| unknown("calculator", name, known.iter().copied())))?;
             let place = draft.place(name, None, time);
-            return Some(Measure { rule: Rule::Calculator, declared: name.clone(), place, whole: *whole });
+            return Some(Measure {
+                rule: Rule::Calculator,
+                declared: name.clone(),
+                place,
+                whole: *whole,
+                is_sum_or_count: false,
+            });
         }
         let table = ["tables", draft.name];
         let lacks = |key| format!("{}: `{key}` is required", draft.name);
@@ -77,7 +83,8 @@ impl Checker<'_> {
         // One that multiplies rows would multiply them for every other aggregate of its statement.
         let shared = shared.filter(|_| settings.source.is_none() && settings.time.is_none() && unnestings.is_empty());
         let place = shared.cloned().unwrap_or_else(|| draft.place(name, Some(source), Some(time)));
-        Some(Measure { rule, declared, place, whole: *whole })
+        let is_sum_or_count = template.is_none() && is_sum_or_count(&declared, metric, features);
+        Some(Measure { rule, declared, place, whole: *whole, is_sum_or_count })
     }
 
     /// With its text.
@@ -113,4 +120,9 @@ fn aggregate(sql: &str, metric: &Metric, topic: &Topic, features: &Features) -> 
     merge::check_aggregate(&Node::tree(&tokens)?, metric)?;
     let portable = division::in_aggregate(&declared, metric.kind, features)?;
     Ok((Rule::Aggregate(sums::made_exact(&portable, metric.kind, features)?), declared))
+}
+
+fn is_sum_or_count(aggregate: &str, metric: &Metric, features: &Features) -> bool {
+    let tokens = Lexer::new(aggregate, &features.syntax).tokens().unwrap_or_default();
+    Node::tree(&tokens).is_ok_and(|nodes| merge::is_sum_or_count(&nodes, metric))
 }

@@ -31,7 +31,7 @@ pub(crate) use time_column::TimeColumn;
 
 use crate::error::{Code, Error, Result, unknown};
 use crate::frame::{DataType, Merge, Scalar};
-use crate::time::{Granularity, Grid, WeekStart, Zone};
+use crate::time::{Granularity, Grid, Unit, WeekStart, Zone};
 
 pub(crate) const TIME_BUCKET: &str = "timeBucket";
 pub(crate) const IS_OTHER: &str = "isOther";
@@ -119,6 +119,8 @@ pub(crate) struct Measure {
     pub place: Arc<Place>,
     /// It looks across buckets, so it is never split or cached in parts.
     pub whole: bool,
+    /// Its SQL shows it to be a sum or a count.
+    is_sum_or_count: bool,
 }
 
 #[derive(Debug)]
@@ -171,6 +173,12 @@ impl View {
         metrics.iter().map(|&metric| self[metric].name.clone()).collect()
     }
 
+    /// Whether a stored metric is a sum or a count, which is 0 where there are no rows.
+    pub fn is_zero_without_rows(&self, metric: MetricId) -> bool {
+        let mut measures = self.tables.iter().filter_map(|table| table.measures.get(&metric));
+        self[metric].merge == Some(Merge::Sum) || measures.any(|measure| measure.is_sum_or_count)
+    }
+
     /// Buckets in the view's own zone.
     pub fn grid(&self, granularity: Granularity) -> Grid {
         Grid { granularity, zone: self.zone.clone(), week_start: self.week_start }
@@ -180,8 +188,19 @@ impl View {
 impl Table {
     /// The source, or calculator, of one of its metrics or of its own rows.
     pub fn source_of(&self, metric: Option<MetricId>) -> &str {
+        self.place_of(metric).map_or("", |place| &place.source)
+    }
+
+    pub fn place_of(&self, metric: Option<MetricId>) -> Option<&Place> {
         let measure = metric.and_then(|metric| self.measures.get(&metric));
-        measure.map(|measure| &measure.place).or(self.place.as_ref()).map_or("", |place| &place.source)
+        measure.map(|measure| &*measure.place).or(self.place.as_deref())
+    }
+}
+
+impl Place {
+    /// Whether it has a partition for each `unit` of time, or for less.
+    pub fn is_partitioned_by(&self, unit: Unit) -> bool {
+        self.time.iter().flat_map(|time| &time.partitions).any(|(_, format)| format.resolution() <= unit)
     }
 }
 

@@ -9,7 +9,7 @@ use serde_json::{Value as Json, json};
 use tempfile::TempDir;
 
 use crate::config::Config;
-use crate::connector::{Context, DefaultConnector};
+use crate::connector::{Connector, Context, DefaultConnector};
 use crate::dsl::Request;
 use crate::error::Result;
 

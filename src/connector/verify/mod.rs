@@ -3,14 +3,18 @@
 mod edges;
 mod pairs;
 
+use std::sync::Arc;
+
 use serde::Serialize;
 
-use super::scope::Scope;
-use super::{Context, DefaultConnector};
+use edges::verify_edges;
+use pairs::Pair;
+
+use super::{Caller, Context, DefaultConnector, now};
 use crate::error::{Error, Result};
 use crate::frame::Scalar;
 use crate::time::{Anchors, Edge, Moment, Span};
-use crate::view::TableId;
+use crate::view::{TableId, View};
 
 /// What to compare. An absent end is as far as the tables go.
 pub(crate) struct Verification {
@@ -20,6 +24,7 @@ pub(crate) struct Verification {
     pub tolerance: f64,
 }
 
+/// All that `verify` found.
 #[derive(Debug, Default, Serialize)]
 pub(crate) struct Report {
     /// How many values were compared.
@@ -29,6 +34,7 @@ pub(crate) struct Report {
     pub notes: Vec<String>,
 }
 
+/// One way in which a table is wrong.
 #[derive(Debug, Serialize)]
 pub(crate) struct Difference {
     pub topic: String,
@@ -36,13 +42,19 @@ pub(crate) struct Difference {
     /// The finer table that it differs from. With none, it differs from its view.
     pub against: Option<String>,
     pub metric: Option<String>,
+    /// Set where the overall values agree, and those of this dimension's groups do not.
+    pub dimension: Option<String>,
     pub message: String,
     pub buckets: Vec<Mismatch>,
 }
 
+/// One value that differs.
 #[derive(Debug, Serialize)]
 pub(crate) struct Mismatch {
     pub start: String,
+    /// The dimension's value.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub group: Option<Scalar>,
     pub value: Scalar,
     pub expected: Scalar,
     /// `value` less `expected`, where a missing one counts as 0.
@@ -58,9 +70,10 @@ impl DefaultConnector {
         report: &mut Report,
         begin: &dyn Fn(String),
     ) -> Result<()> {
-        let (catalog, context) = (self.catalog(), unlimited(super::now()));
-        let scope = Scope::open(&self.0, &catalog, topic, &context).await?;
-        let view = scope.view;
+        let caller = Arc::new(Caller::operator());
+        let (catalog, context) = (self.catalog(), Context::of_job(Context::new_id(), caller, now(), self.job_budget()));
+        let mut execution = self.execution(catalog.topic(topic, &context.caller)?, &context).await;
+        let view = &execution.topic.view;
         let anchors = Anchors { now: context.now, latest: context.now, zone: &view.zone, week_start: view.week_start };
         let start = wanted.start.as_ref().map_or(Span::ALL.start, |start| start.resolve(Edge::Start, &anchors));
         let range =
@@ -71,16 +84,15 @@ impl DefaultConnector {
         let mut rows = Vec::new();
         for table in view.table_ids() {
             begin(format!("{}: the first and last rows of {}", view.topic, view[table].name));
-            rows.push((table, scope.verify_edges(table, range, report).await?));
+            rows.push((table, verify_edges(&mut execution, table, range, report).await?));
         }
         rows.sort_by_key(|(table, _)| view[*table].granularity.seconds());
-        for (place, coarse) in rows.iter().enumerate() {
-            for fine in &rows[..place] {
+        let settled = context.now - self.cache().settings.recent.0.as_secs() as i64;
+        for (index, &coarse) in rows.iter().enumerate() {
+            for &fine in &rows[..index] {
                 begin(format!("{}: {} against {}", view.topic, view[coarse.0].name, view[fine.0].name));
-                // A context of its own, so that the memory of one pair is given back before the next.
-                let own = unlimited(context.now);
-                let scope = Scope::open(&self.0, &catalog, topic, &own).await?;
-                scope.verify_pair([*coarse, *fine], range, wanted.tolerance, report).await?;
+                let (extents, tolerance) = ([coarse, fine], wanted.tolerance);
+                Pair { execution: &execution, extents, range, settled, tolerance }.verify(report).await?;
             }
         }
         Ok(())
@@ -90,9 +102,15 @@ impl DefaultConnector {
 /// A table, and the time from its first row to its last.
 type Extent = (TableId, Span);
 
-/// Like a job, it may take long, and must see the engines and not the cache.
-fn unlimited(now: i64) -> Context {
-    let mut context = Context::of_operator();
-    (context.now, context.is_job) = (now, true);
-    context
+impl Report {
+    fn note(&mut self, view: &View, note: String) {
+        self.notes.push(format!("{}: {note}", view.topic));
+    }
+}
+
+impl Difference {
+    fn of_table(view: &View, table: TableId, message: String) -> Self {
+        let (topic, table) = (view.topic.clone(), view[table].name.clone());
+        Self { topic, table, against: None, metric: None, dimension: None, message, buckets: Vec::new() }
+    }
 }

@@ -1,137 +1,192 @@
-//! Two tables, bucket by bucket.
+//! Two tables, bucket by bucket: overall, and by each dimension that both have.
 
-use std::sync::Arc;
+use futures_util::future::try_join;
 
 use super::{Difference, Extent, Mismatch, Report};
-use crate::calculator::Part;
-use crate::connector::plan::Selection;
-use crate::connector::read::all;
-use crate::connector::scope::Scope;
+use crate::connector::bind::Restriction;
+use crate::connector::execution::Execution;
+use crate::connector::plan::{ColumnName, Relation, Selection};
+use crate::connector::run::Runner;
 use crate::dsl::Filter;
 use crate::error::Result;
-use crate::frame::{Frame, Join, Value};
+use crate::frame::{Decimal, Join, Value};
 use crate::router::Stretch;
 use crate::time::{Granularity, Grid, Span, Spans, Unit};
-use crate::view::{MetricId, TableId};
+use crate::view::{DimensionId, MetricId, TableId, View};
 
 /// Engines add floats up in different orders.
 const ROUNDING: f64 = 1e-9;
 
-impl Scope<'_> {
-    pub(super) async fn verify_pair(
-        &self,
-        pair: [Extent; 2],
-        range: Span,
-        tolerance: f64,
-        report: &mut Report,
-    ) -> Result<()> {
-        let (view, tables) = (self.view, pair.map(|(table, _)| table));
-        let rows: Spans = pair.iter().map(|(_, rows)| *rows).collect();
-        let Some(rows) = rows.iter().next().zip(rows.end()).map(|(first, end)| Span::new(first.start, end)) else {
-            return Ok(());
-        };
-        let (selection, router) = (Selection::new(Arc::new(Filter::ALL), Vec::new()), self.router(&[], &[]));
-        let [coarse, fine] = tables.map(|table| &view[table]);
-        let mut parts: Vec<[Part; 2]> = Vec::new();
-        for &metric in coarse.measures.keys().filter(|metric| fine.measures.contains_key(*metric)) {
-            let measures = [&coarse.measures[&metric], &fine.measures[&metric]];
-            let held = [0, 1].map(|side| router.held(tables[side], &measures[side].place, Some(metric)));
-            // Rows that are still arriving would differ by the moment at which each table was read.
-            let settled = self.context.now - self.shared.cache.settings.recent.0.as_secs() as i64;
-            let shared = held[0].intersect(held[1]).intersect(range).before(settled);
-            let Some(buckets) = common_buckets(measures.map(|it| &it.place.granules), shared.intersect(rows)) else {
-                let (topic, metric) = (&view.topic, &view[metric].name);
-                report.notes.push(format!(
-                    "{topic}: the granules of {} and {} never line up, so {metric} is not compared",
-                    coarse.name, fine.name
-                ));
+/// A coarser table and a finer one, to be compared.
+pub(super) struct Pair<'a> {
+    pub execution: &'a Execution<'a>,
+    pub extents: [Extent; 2],
+    pub range: Span,
+    /// Rows from here on are still arriving, and would differ by the moment at which each table was read.
+    pub settled: i64,
+    pub tolerance: f64,
+}
+
+/// Metrics that one statement on each table can give.
+struct Comparison {
+    metrics: Vec<MetricId>,
+    buckets: Grid,
+    span: Span,
+}
+
+impl Pair<'_> {
+    pub async fn verify(&self, report: &mut Report) -> Result<()> {
+        let view = &self.execution.topic.view;
+        let [coarse, fine] = self.extents.map(|(table, _)| &view[table]);
+        for comparison in self.comparisons(report) {
+            let differing = self.compare(&comparison, None, report).await?;
+            let granules = [coarse, fine].map(|table| &table.measures[&comparison.metrics[0]].place.granules);
+            // Where a metric differs overall, its dimensions would only say so again.
+            let metrics: Vec<MetricId> = comparison.metrics.into_iter().filter(|it| !differing.contains(it)).collect();
+            if metrics.is_empty() {
                 continue;
-            };
-            let span = buckets.inside(shared).intersect(Span::new(buckets.floor(rows.start), buckets.ceil(rows.end)));
-            let takes_it = |known: &&mut [Part; 2]| {
-                let goes_with = |side: usize| known[side].measure().is_some_and(|it| it.goes_with(measures[side]));
-                known[0].stretch.span == span && goes_with(0) && goes_with(1)
-            };
-            match parts.iter_mut().find(takes_it) {
-                _ if span.is_empty() => {}
-                Some(known) => known.iter_mut().for_each(|part| part.metrics.push(metric)),
-                None => parts.push(tables.map(|table| {
-                    selection.part(
-                        view,
-                        Stretch { table, span, elapsed: span.end },
-                        vec![metric],
-                        Some(buckets.clone()),
-                    )
-                })),
             }
-        }
-        for pair in parts {
-            let frames = all(pair.clone().map(|part| self.read(part, false))).await?;
-            self.compare(tables, &pair[0].metrics, &frames, tolerance, report);
+            let days = common_buckets(granules, Unit::Day, comparison.span).unwrap_or(comparison.buckets);
+            let by_dimension = Comparison { metrics, buckets: days, span: comparison.span };
+            for &dimension in coarse.dimensions.keys().filter(|it| fine.dimensions.contains_key(*it)) {
+                self.compare(&by_dimension, Some(dimension), report).await?;
+            }
         }
         Ok(())
     }
 
-    fn compare(
-        &self,
-        tables: [TableId; 2],
-        metrics: &[MetricId],
-        frames: &[Frame],
-        tolerance: f64,
-        report: &mut Report,
-    ) {
-        let (view, join) = (self.view, Join::new(frames, 1));
-        let mut rows = vec![[None; 2]; join.len()];
-        for side in [0, 1] {
-            join.rows_of(side).iter().enumerate().for_each(|(row, &joined)| rows[joined][side] = Some(row));
-        }
-        let (starts, [table, against]) = (join.into_keys(), tables.map(|table| &view[table].name));
-        for (place, &metric) in metrics.iter().enumerate() {
-            let mismatch = |(start, rows): (Value<'_>, &[Option<usize>; 2])| {
-                let [value, expected] =
-                    [0, 1].map(|side| rows[side].map_or(Value::Null, |row| frames[side].columns[1 + place].get(row)));
-                let number = |value: Value<'_>| if value == Value::Null { Some(0.0) } else { value.as_f64() };
-                (!is_close(value, expected, tolerance)).then(|| Mismatch {
-                    start: view.zone.format(start.as_i64().unwrap_or_default()),
-                    value: value.into(),
-                    expected: expected.into(),
-                    difference: number(value).zip(number(expected)).map(|(value, expected)| value - expected),
-                })
+    fn comparisons(&self, report: &mut Report) -> Vec<Comparison> {
+        let (view, planner) = (&self.execution.topic.view, self.execution.planner());
+        let Some(rows) = self.extents.iter().map(|(_, rows)| *rows).collect::<Spans>().hull() else {
+            return Vec::new();
+        };
+        let tables = self.extents.map(|(table, _)| table);
+        let [coarse, fine] = tables.map(|table| &view[table]);
+        let mut comparisons: Vec<Comparison> = Vec::new();
+        for &metric in coarse.measures.keys().filter(|metric| fine.measures.contains_key(*metric)) {
+            let measures = [&coarse.measures[&metric], &fine.measures[&metric]];
+            let declared =
+                |side: usize| planner.router(&[], None).declared(tables[side], &measures[side].place, Some(metric));
+            let shared = declared(0).intersect(declared(1)).intersect(self.range).before(self.settled);
+            let granules = measures.map(|measure| &measure.place.granules);
+            let Some(buckets) = common_buckets(granules, Unit::Second, shared.intersect(rows)) else {
+                let (coarse, fine, metric) = (&coarse.name, &fine.name, &view[metric].name);
+                report.note(
+                    view,
+                    format!("the granules of {coarse} and {fine} never line up, so {metric} is not compared"),
+                );
+                continue;
             };
-            let buckets: Vec<Mismatch> = starts.columns[0].iter().zip(&rows).filter_map(mismatch).collect();
-            let name = &view[metric].name;
-            report.compared += rows.len();
-            report.differences.extend((!buckets.is_empty()).then(|| Difference {
-                topic: view.topic.clone(),
-                table: table.clone(),
-                against: Some(against.clone()),
-                metric: Some(name.clone()),
-                message: format!(
-                    "{name} in {table} differs from {against} in {} of {} buckets",
-                    buckets.len(),
-                    rows.len()
-                ),
-                buckets,
-            }));
+            let span = buckets.inside(shared).intersect(buckets.around(rows));
+            let takes_it = |known: &&mut Comparison| {
+                let known_measures = [coarse, fine].map(|table| &table.measures[&known.metrics[0]]);
+                known.span == span
+                    && known_measures[0].goes_with(measures[0])
+                    && known_measures[1].goes_with(measures[1])
+            };
+            match comparisons.iter_mut().find(takes_it) {
+                _ if span.is_empty() => {}
+                Some(known) => known.metrics.push(metric),
+                None => comparisons.push(Comparison { metrics: vec![metric], buckets, span }),
+            }
         }
+        comparisons
+    }
+
+    /// Returns the metrics that differ.
+    async fn compare(
+        &self,
+        comparison: &Comparison,
+        dimension: Option<DimensionId>,
+        report: &mut Report,
+    ) -> Result<Vec<MetricId>> {
+        let view = &self.execution.topic.view;
+        let sides = self.read(comparison, dimension).await?;
+        let keys = sides.each_ref().map(Relation::keys);
+        let join = Join::new(keys.iter().map(Relation::frame), keys[0].names().len());
+        let rows = [0, 1].map(|side| join.rows_in(side));
+        let keys = Relation::new(keys[0].names().to_vec(), join.into_keys());
+
+        let [table, against] = self.extents.map(|(table, _)| table);
+        let mut differing = Vec::new();
+        for &metric in &comparison.metrics {
+            let value = |side: usize, row: usize| {
+                rows[side][row].map_or(Value::Null, |row| sides[side].column(ColumnName::Metric(metric)).get(row))
+            };
+            let differs = |&row: &usize| !is_close(value(0, row), value(1, row), self.tolerance);
+            let mismatch = |row: usize| Mismatch {
+                start: view.zone.format(keys.column(ColumnName::Bucket).get(row).as_i64().unwrap_or_default()),
+                group: dimension.map(|dimension| keys.column(ColumnName::Group(dimension)).get(row).into()),
+                value: value(0, row).into(),
+                expected: value(1, row).into(),
+                difference: difference(value(0, row), value(1, row)),
+            };
+            let buckets: Vec<Mismatch> = (0..keys.len()).filter(differs).map(mismatch).collect();
+            report.compared += keys.len();
+            if !buckets.is_empty() {
+                differing.push(metric);
+                report.differences.push(describe(view, [table, against], metric, dimension, buckets, keys.len()));
+            }
+        }
+        Ok(differing)
+    }
+
+    async fn read(&self, comparison: &Comparison, dimension: Option<DimensionId>) -> Result<[Relation; 2]> {
+        let Execution { topic, context, .. } = self.execution;
+        let mut selection = Selection::new(&topic.view, &Restriction::of(&context.caller, &topic.view)?, Filter::ALL);
+        (selection.groups, selection.buckets) = (Vec::from_iter(dimension), Some(comparison.buckets.clone()));
+        let [coarse, fine] = self.extents.map(|(table, _)| {
+            let stretch = Stretch { table, span: comparison.span, elapsed: comparison.span.end };
+            selection.scan(stretch, comparison.metrics.clone(), Spans::default())
+        });
+        // A budget of its own, so that the memory of one comparison is given back before the next.
+        let budget = context.budget.apart();
+        let runner = Runner { budget: &budget, ..self.execution.runner() };
+        Ok(try_join(runner.run(&coarse), runner.run(&fine)).await?.into())
     }
 }
 
-/// The shortest buckets that both tables' granules tile.
-fn common_buckets(granules: [&Grid; 2], span: Span) -> Option<Grid> {
-    let longer = [Unit::Hour, Unit::Day, Unit::Week, Unit::Month].map(|unit| Granularity::of(1, unit));
-    let longer = longer.into_iter().flat_map(|granularity| granules.map(|grid| Grid { granularity, ..grid.clone() }));
+fn describe(
+    view: &View,
+    tables: [TableId; 2],
+    metric: MetricId,
+    dimension: Option<DimensionId>,
+    buckets: Vec<Mismatch>,
+    compared: usize,
+) -> Difference {
+    let (name, [table, against]) = (&view[metric].name, tables.map(|table| &view[table].name));
+    let dimension = dimension.map(|dimension| view[dimension].name.clone());
+    let (by, unit) = dimension.as_ref().map_or((String::new(), "buckets"), |name| (format!(" by {name}"), "values"));
+    let message = format!("{name}{by} in {table} differs from {against} in {} of {compared} {unit}", buckets.len());
+    let (against, metric) = (Some(against.clone()), Some(name.clone()));
+    Difference { against, metric, dimension, buckets, ..Difference::of_table(view, tables[0], message) }
+}
+
+/// The shortest buckets, of at least one `unit`, that both tables' granules tile.
+fn common_buckets(granules: [&Grid; 2], unit: Unit, span: Span) -> Option<Grid> {
+    let mut candidates = Vec::from(granules.map(Grid::clone));
+    for longer in [Unit::Hour, Unit::Day, Unit::Week, Unit::Month] {
+        candidates.extend(granules.map(|grid| Grid { granularity: Granularity::of(1, longer), ..grid.clone() }));
+    }
     let is_tiled = |buckets: &Grid, by: &Grid| {
         by.granularity.seconds() <= buckets.granularity.seconds() && buckets.splits(by, span).is_none()
     };
-    granules.map(Grid::clone).into_iter().chain(longer).find(|buckets| granules.iter().all(|by| is_tiled(buckets, by)))
+    candidates.retain(|buckets| buckets.granularity.seconds() >= Granularity::of(1, unit).seconds());
+    candidates.into_iter().find(|buckets| granules.iter().all(|by| is_tiled(buckets, by)))
+}
+
+/// `value` less `expected`, where a missing one counts as 0.
+fn difference(value: Value<'_>, expected: Value<'_>) -> Option<f64> {
+    let exact = |value| Decimal::of(if value == Value::Null { Value::Integer(0) } else { value });
+    Some(exact(value)?.plus(&exact(expected)?.negated()).to_f64())
 }
 
 fn is_close(a: Value<'_>, b: Value<'_>, tolerance: f64) -> bool {
     let within =
         |a: f64, b: f64, share: f64| (a - b).abs() <= share * a.abs().max(b.abs()) || (a.is_nan() && b.is_nan());
+    let is_exact = |value| matches!(value, Value::Integer(_) | Value::Decimal(_));
     match (a, b) {
-        (Value::Integer(a), Value::Integer(b)) => a == b || (tolerance > 0.0 && within(a as f64, b as f64, tolerance)),
+        _ if is_exact(a) && is_exact(b) && tolerance == 0.0 => a.compare(b).is_some_and(|order| order.is_eq()),
         (Value::Floats(a), Value::Floats(b)) => {
             a.len() == b.len() && a.iter().zip(b).all(|(a, b)| within(*a, *b, tolerance.max(ROUNDING)))
         }

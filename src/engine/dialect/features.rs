@@ -17,6 +17,8 @@ pub(crate) struct Features {
     pub percentile_levels: Option<fn(levels: &str) -> String>,
     pub division: Division,
     pub sums: Sums,
+    /// How many days one statement may seek a row in. Each is a stage or a job of its own on some engines.
+    pub max_seeks: usize,
     /// `None` where no expression can multiply rows.
     pub arrays: Option<Arrays>,
     pub raw_sql: RawSqlRules,

@@ -26,6 +26,7 @@ pub(super) static FEATURES: Features = Features {
     },
     allows_ungrouped_columns: false,
     percentile_levels: Some(|levels| format!("ARRAY[{levels}]")),
+    max_seeks: 16,
     division: Division {
         double: |sql| format!("CAST({sql} AS double)"),
         nonzero: |sql| format!("nullif({sql}, 0)"),

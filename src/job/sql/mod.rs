@@ -18,7 +18,7 @@ use super::writer::Writer;
 use crate::config::Permission;
 use crate::connector::{Catalog, Context};
 use crate::dsl::SqlRequest;
-use crate::engine::{Batch, Handling, Source, Statement};
+use crate::engine::{Batch, Source, Statement};
 use crate::error::{Code, Error, Result, quoted, unknown};
 use crate::format::{Answer, ColumnType, Heading, Warning, WarningCode};
 use crate::frame::{DataType, Frame};
@@ -58,7 +58,7 @@ impl<'a> RawSql<'a> {
         let asking = Statement {
             sql,
             tag: context.id.clone(),
-            handling: if context.is_job { Handling::JOB } else { Handling::INTERACTIVE },
+            handling: context.handling,
             is_raw: true,
             caller: context.caller.name.clone(),
             ..Statement::default()

@@ -3,6 +3,7 @@
 use axum::extract::Query;
 
 use super::*;
+use crate::connector::Connector;
 
 on_both_stores!(
     a_job_keeps_its_callers_rows_and_its_now,

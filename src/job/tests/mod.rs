@@ -122,7 +122,7 @@ fn analyst() -> Arc<Caller> {
 }
 
 fn context(caller: Arc<Caller>) -> Context {
-    Context::new("test".to_owned(), caller)
+    Context::new("test".to_owned(), caller, crate::budget::Budget::default())
 }
 
 fn sql(text: &str) -> Value {

@@ -1,6 +1,5 @@
 //! `/openapi.json` and `/schemas/`. They describe the program and none of its data, so they need no key.
 
-mod answers;
 mod operation;
 mod paths;
 mod prometheus;
@@ -60,8 +59,7 @@ fn document() -> Value {
         let (path, method) = (operation.path.clone(), operation.method);
         paths.entry(path).or_insert_with(|| json!({}))[method] = operation.into_json();
     }
-    let mut schemas = schemas.0.into_inner().take_definitions(true);
-    schemas.insert("Plan".to_owned(), answers::plan());
+    let schemas = schemas.0.into_inner().take_definitions(true);
     let bearer = "A key or a JSON Web Token. It is needed where the config has `auth`.";
     json!({
         "openapi": "3.1.0",

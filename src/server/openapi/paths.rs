@@ -5,7 +5,8 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::operation::{Operation, json_text, kind, list, optional, required, text};
-use super::{Schemas, named, prometheus, schema_files};
+use super::{Schemas, prometheus, schema_files};
+use crate::connector::Explanation;
 use crate::dsl::{JobRequest, PurgeRequest, Request};
 use crate::format::{AnalysisQlOutcome, AnswerJson, Format};
 use crate::server::admin::{Health, Purged, Reloaded};
@@ -73,7 +74,9 @@ fn queries(schemas: &Schemas) -> Vec<Operation> {
             .gives("304", "The answer has not changed", [])
     };
     let explain = |route, id| {
-        Operation::new(route, id, "Show how a request would be answered").gives_json("200", "The plan", named("Plan"))
+        Operation::new(route, id, "Show how a request would be answered")
+            .takes("query", optional("analyze", "Also run the plan, and say what each node took", kind("boolean")))
+            .gives_json("200", "The plan", schemas.of::<Explanation>())
     };
     vec![
         in_body(query("POST /v1/query", "query")),

@@ -44,7 +44,7 @@ impl<'a> Topic<'a> {
     pub async fn plan(&self, selector: &Selector, interval: Interval, granularity: Granularity) -> Result<Meta> {
         let query = selector.request(&self.view, interval, Buckets::every(granularity)?);
         let request = Request { session_id: None, kind: Kind::Query(query.into()) };
-        self.call.app.connector.foresee(&request, &self.call.context).await
+        self.call.app.connector.preview(&request, &self.call.context).await
     }
 
     /// Answers a request, and passes its warnings on.

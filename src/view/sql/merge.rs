@@ -29,6 +29,12 @@ pub(in crate::view) fn check_aggregate(aggregate: &[Node<'_>], metric: &Metric) 
     verdict(Reader { kind: metric.kind, items: &[], depth: 0 }.shape(aggregate), metric)
 }
 
+/// Whether it is plainly a sum or a count, also of distinct values, and so 0 for no rows.
+pub(in crate::view) fn is_sum_or_count(aggregate: &[Node<'_>], metric: &Metric) -> bool {
+    let counts_values = aggregate.len() == 2 && Aggregate::called_by(aggregate) == Some(Aggregate::Distinct);
+    counts_values || Reader { kind: metric.kind, items: &[], depth: 0 }.shape(aggregate) == Shape::Merges(Merge::Sum)
+}
+
 /// `statement` is one of a template's [renderings](super::renderings).
 pub(in crate::view) fn check_template(statement: &[Node<'_>], metric: &Metric) -> Result<(), String> {
     let items: Vec<Item<'_>> = Select::all(statement).iter().flat_map(Select::items).collect();

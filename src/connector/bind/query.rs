@@ -1,0 +1,176 @@
+//! A `query` whose names and values have been checked against its view.
+
+use std::sync::Arc;
+
+use super::{Restriction, names};
+use crate::connector::plan::{ColumnName, Selection, Top};
+use crate::dsl::{self, Buckets, Filter, Interval, Name, QueryRequest, Test};
+use crate::error::{Code, Error, Result, quoted, unknown};
+use crate::frame::{Direction, Scalar};
+use crate::time::{Anchors, Edge, Granularity, Moment, WeekStart, Zone};
+use crate::view::{MetricId, View};
+
+pub(crate) struct Query {
+    /// The filter, with the caller's restriction, and the groups.
+    pub selection: Selection,
+    pub interval: Interval,
+    pub zone: Zone,
+    pub week_start: WeekStart,
+    pub buckets: Buckets,
+    /// The answer's own metrics, and those that only `having` and `orders` name.
+    pub shown: Vec<MetricId>,
+    pub hidden: Vec<MetricId>,
+    /// The answer's columns.
+    pub columns: Vec<ColumnName>,
+    pub top: Option<Top>,
+    pub window: Option<dsl::Window>,
+    pub fill: Option<dsl::Fill>,
+    pub compare: Option<Granularity>,
+    pub has_totals: bool,
+    pub having: Option<Filter<ColumnName>>,
+    pub orders: Vec<(ColumnName, Direction)>,
+    pub offset: usize,
+    pub limit: Option<usize>,
+    pub is_strict: bool,
+    /// Whether it means something else a second later.
+    pub follows_the_clock: bool,
+}
+
+impl Query {
+    pub(super) fn bind(request: &QueryRequest, view: &Arc<View>, restriction: &Restriction, now: i64) -> Result<Self> {
+        let shown = names::distinct(&request.metrics, |name| names::metric(view, name))?;
+        let groups = names::distinct(&request.groups, |name| names::dimension(view, name))?;
+        let mut selection = Selection::new(view, restriction, names::row_filter(view, request.filter.as_ref())?);
+        selection.groups = groups;
+        let mut query = Self {
+            columns: answer_columns(request, &selection, &shown, view)?,
+            top: request.top.as_ref().map(|top| bind_top(top, request, &selection, view)).transpose()?,
+            selection,
+            interval: request.interval.clone(),
+            zone: request.zone.as_ref().unwrap_or(&view.zone).clone(),
+            week_start: request.week_start.unwrap_or(view.week_start),
+            buckets: request.buckets,
+            shown,
+            hidden: Vec::new(),
+            window: request.window,
+            fill: request.fill,
+            compare: request.compare,
+            has_totals: request.totals,
+            having: None,
+            orders: Vec::new(),
+            offset: request.offset,
+            limit: request.limit,
+            is_strict: request.strict == Some(true),
+            follows_the_clock: !request.interval.is_fixed(),
+        };
+        for (name, direction) in &request.orders {
+            let column = query.column(name, view)?;
+            if query.orders.iter().all(|(earlier, _)| *earlier != column) {
+                query.orders.push((column, *direction));
+            }
+        }
+        if let Some(having) = &request.having {
+            let having = having.try_map(&mut |name, test| query.having_test(name, test, view, now))?;
+            query.having = Some(having);
+        }
+        if request.window.is_some() {
+            require_merging(view, &query.metrics())?;
+        }
+        Ok(query)
+    }
+
+    /// All that are read for its rows.
+    pub fn metrics(&self) -> Vec<MetricId> {
+        [&self.shown[..], &self.hidden].concat()
+    }
+
+    /// What `having` or `orders` means by a name. A metric that is not shown is read too.
+    fn column(&mut self, name: &Name, view: &View) -> Result<ColumnName> {
+        let shown = self.columns.iter().copied().find(|column| column.text(view) == name.text);
+        let column = match (shown, view.metric(&name.text)) {
+            (Some(column), _) => column,
+            (None, Ok(metric)) => {
+                if !self.hidden.contains(&metric) {
+                    self.hidden.push(metric);
+                }
+                ColumnName::Metric(metric)
+            }
+            (None, Err(_)) => return Err(self.unknown_column(&name.text, view).at(&name.pointer)),
+        };
+        names::require_order(column.kind(view), name)?;
+        Ok(column)
+    }
+
+    fn unknown_column(&self, name: &str, view: &View) -> Error {
+        if view.dimension(name).is_ok() {
+            return Error::invalid(format!(
+                "{} is not among the groups, so the answer has no such column",
+                quoted(name)
+            ));
+        }
+        let not_shown = view.metric_ids().filter(|metric| !self.shown.contains(metric)).map(ColumnName::Metric);
+        let known: Vec<String> = self.columns.iter().copied().chain(not_shown).map(|it| it.text(view)).collect();
+        Error::invalid(unknown("column or metric", name, known.iter().map(String::as_str)))
+    }
+
+    fn having_test(&mut self, name: &Name, test: &Test, view: &View, now: i64) -> Result<(ColumnName, Test)> {
+        let column = self.column(name, view)?;
+        let test = match column {
+            ColumnName::Group(_) | ColumnName::IsOther => names::typed(name, test, column.kind(view))?,
+            ColumnName::Bucket => {
+                let moment = |value: &Scalar| value.as_value().to_string().parse::<Moment>().ok();
+                self.follows_the_clock |= test.values().iter().filter_map(moment).any(|moment| !moment.is_fixed());
+                let anchors = Anchors { now, latest: now, zone: &self.zone, week_start: self.week_start };
+                names::converted(name, test, "a time", |value| {
+                    let moment = moment(value).filter(|moment| !matches!(moment, Moment::Latest(_)))?;
+                    Some(Scalar::Integer(moment.resolve(Edge::Start, &anchors)))
+                })?
+            }
+            _ => names::converted(name, test, "a number", Scalar::number)?,
+        };
+        Ok((column, test))
+    }
+}
+
+fn bind_top(top: &dsl::Top, request: &QueryRequest, selection: &Selection, view: &View) -> Result<Top> {
+    let name = top.by.as_ref().unwrap_or(&request.metrics[0]);
+    let by = names::metric(view, name)?;
+    names::require_order(view[by].kind, name)?;
+    Ok(Top { count: top.count, by, groups: selection.groups.clone(), has_other: top.other })
+}
+
+fn answer_columns(
+    request: &QueryRequest,
+    selection: &Selection,
+    metrics: &[MetricId],
+    view: &View,
+) -> Result<Vec<ColumnName>> {
+    let mut columns = Vec::new();
+    columns.extend(request.has_buckets().then_some(ColumnName::Bucket));
+    columns.extend(selection.groups.iter().copied().map(ColumnName::Group));
+    columns.extend(request.has_other().then_some(ColumnName::IsOther));
+    for &metric in metrics {
+        columns.push(ColumnName::Metric(metric));
+        if request.compare.is_some() {
+            columns.extend([ColumnName::Previous(metric), ColumnName::Change(metric)]);
+        }
+    }
+    if request.compare.is_some() {
+        let mut taken = foldhash::HashSet::default();
+        if let Some(name) = columns.iter().map(|column| column.text(view)).find(|name| !taken.insert(name.clone())) {
+            return Err(Error::invalid(format!("two columns would be named {name}")).at("/compare"));
+        }
+    }
+    Ok(columns)
+}
+
+fn require_merging(view: &View, metrics: &[MetricId]) -> Result<()> {
+    for &metric in metrics {
+        if let Some(&base) = view[metric].bases.iter().find(|&&base| view[base].merge.is_none()) {
+            let role = if metric == base { String::new() } else { format!(", a part of {},", view[metric].name) };
+            let detail = format!("a window combines buckets, but {}{role} has no `merge`", view[base].name);
+            return Err(Error::new(Code::NotMergeable, detail).at("/window"));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,232 @@
+//! The way of one request that reads tables: plan, survey, rewrite, run.
+
+use std::sync::Arc;
+
+use futures_util::future::try_join;
+
+use super::bind::Bound;
+use super::default::Shared;
+use super::plan::{ColumnName, Relation, Scan};
+use super::planner::{Planned, Planner};
+use super::run::Runner;
+use super::survey::Surveyor;
+use super::topic::{Polled, Topic};
+use super::{CacheUse, Context};
+use crate::budget::Budget;
+use crate::error::{Code, Error, Result};
+use crate::format::{Answer, ColumnType, Heading, Warning, WarningCode};
+use crate::frame::{Column, Frame};
+use crate::router::{Evidence, Holdings};
+use crate::time::LATEST;
+use crate::view::{MetricId, View};
+
+/// One request at work on one topic.
+pub(super) struct Execution<'a> {
+    shared: &'a Shared,
+    pub topic: &'a Topic,
+    pub context: &'a Context,
+    budget: Budget,
+    pub watermarks: Polled,
+    pub surveyor: Surveyor<'a>,
+    /// Whether it may use what other requests have read.
+    reuses: bool,
+    /// Sources that have turned out to be out of reach.
+    unreachable: Vec<String>,
+    /// Those of the last plan that counted on every source.
+    expected_warnings: Vec<Warning>,
+}
+
+impl<'a> Execution<'a> {
+    pub async fn new(shared: &'a Shared, topic: &'a Arc<Topic>, context: &'a Context, budget: Budget) -> Self {
+        let watermarks = topic.watermarks(&shared.cache).await;
+        let surveyor = Surveyor::new(topic, context, &shared.cache.settings);
+        let reuses = context.cache_use == CacheUse::Reuse;
+        let (unreachable, expected_warnings) = Default::default();
+        Self { shared, topic, context, budget, watermarks, surveyor, reuses, unreachable, expected_warnings }
+    }
+
+    pub fn planner(&self) -> Planner {
+        // A table whose watermark is unknown is routed to as usual, and reading it then fails with the reason.
+        let watermarks = self.watermarks.iter().map(|(table, end)| (*table, *end.as_ref().unwrap_or(&LATEST)));
+        Planner {
+            view: self.topic.view.clone(),
+            now: self.context.now,
+            holdings: Holdings { watermarks: watermarks.collect(), surveys: self.surveyor.surveys.clone() },
+            ranking: self.shared.ranking.clone(),
+            unreachable: self.unreachable.clone(),
+            limits: *self.budget.limits(),
+        }
+    }
+
+    pub fn runner(&self) -> Runner<'_> {
+        let Self { shared, topic, context, budget, watermarks, .. } = self;
+        Runner { shared, topic, context, budget, watermarks, reuses: self.reuses }
+    }
+
+    /// The plan by what is known so far, and what that stands on. No engine is asked.
+    pub async fn plan(&self, request: &Arc<Bound>) -> Result<(Result<Planned>, Evidence)> {
+        let (planner, request, cost) = (self.planner(), request.clone(), request.planning_cost());
+        let plan = move |_: &Budget| {
+            let mut evidence = Evidence::default();
+            Ok((planner.plan(&request, &mut evidence), evidence))
+        };
+        let (mut planned, evidence) = self.budget.compute(cost, plan).await?;
+        if let Ok(planned) = &mut planned {
+            self.rewrite(planned);
+        }
+        Ok((planned, evidence))
+    }
+
+    /// The plan that is to run. It is made anew until its tables are known to hold what it takes them to.
+    pub async fn prepare(&mut self, request: &Arc<Bound>) -> Result<Planned> {
+        loop {
+            let (mut planned, evidence) = self.plan(request).await?;
+            if let (Ok(planned), true) = (&planned, self.unreachable.is_empty()) {
+                self.expected_warnings.clone_from(&planned.meta.warnings);
+            }
+            for key in evidence.relied_on.keys() {
+                self.watermarks.get(&key.table).cloned().transpose()?;
+            }
+            if self.surveyor.survey(&evidence.relied_on).await? {
+                continue;
+            }
+            let is_cached = !evidence.silent.is_empty() && planned.as_mut().is_ok_and(is_all_in_part_cached);
+            if !self.surveyor.recheck(&evidence.silent, is_cached).await? {
+                return planned;
+            }
+        }
+    }
+
+    /// Runs the best plan. Where its source is unreachable, runs the next that leaves out no more.
+    pub async fn answer(&mut self, request: &Arc<Bound>) -> Result<(Planned, Answer)> {
+        let mut first_error = None;
+        let (planned, mut answer) = loop {
+            let error = match (self.attempt(request).await, &first_error) {
+                (Ok(Some(done)), _) => break done,
+                (Err(error), Some(first)) if error.code() == Code::NoTable => return Err(Error::clone(first)),
+                (Err(error), _) => error,
+                (Ok(None), _) => return Err(first_error.expect("a plan is less exact only without a source")),
+            };
+            match error.unreachable_source().map(str::to_owned) {
+                Some(source) if !self.unreachable.contains(&source) => self.unreachable.push(source),
+                _ => return Err(error),
+            }
+            first_error.get_or_insert(error);
+        };
+        if !self.unreachable.is_empty() {
+            let sources = self.unreachable.join(", ");
+            let message = format!("the source {sources} cannot be reached, so other tables answered");
+            answer.meta.warnings.push(Warning::new(WarningCode::Fallback, message));
+        }
+        if request.is_strict() {
+            answer.meta.refuse_warnings()?;
+        }
+        if planned.follows_the_clock || !answer.meta.warnings.is_empty() {
+            self.context.usage().expire_by(self.context.now + 1);
+        }
+        Ok((planned, answer))
+    }
+
+    fn is_as_exact(&self, planned: &Planned) -> bool {
+        let is_expected = |warning: &Warning| {
+            self.expected_warnings.iter().any(|it| (it.code, it.span) == (warning.code, warning.span))
+        };
+        self.unreachable.is_empty() || planned.meta.warnings.iter().all(is_expected)
+    }
+
+    fn rewrite(&self, planned: &mut Planned) {
+        let runner = self.runner();
+        planned.plans().for_each(|plan| runner.rewrite(plan));
+        if planned.reads_totals_apart && !is_cached_from_one_request(planned) {
+            planned.plans().for_each(|plan| plan.for_each_known_scan(&mut Scan::forget_cached));
+        }
+    }
+
+    /// Prepares and runs a plan, unless it leaves out more than the one that counted on every source.
+    async fn attempt(&mut self, request: &Arc<Bound>) -> Result<Option<(Planned, Answer)>> {
+        loop {
+            let planned = self.prepare(request).await?;
+            if !self.is_as_exact(&planned) {
+                return Ok(None);
+            }
+            if request.is_strict() {
+                planned.meta.refuse_warnings()?;
+            }
+            self.context.usage().begin_run();
+            let runner = self.runner();
+            let (rows, totals) =
+                try_join(runner.run(&planned.rows), runner.run_optional(planned.totals.as_ref())).await?;
+            // Rows may have arrived between two requests' reads, and the totals would then not be those of the rows.
+            if !(planned.reads_totals_apart && self.context.usage().mixes_requests) {
+                let answer = self.assemble(&planned, rows, totals)?;
+                return Ok(Some((planned, answer)));
+            }
+            self.reuses = false;
+        }
+    }
+
+    fn assemble(&self, planned: &Planned, rows: Relation, totals: Option<Relation>) -> Result<Answer> {
+        let (view, mut meta) = (&self.topic.view, planned.meta.clone());
+        let mut rows = rows.select(&planned.columns);
+        if let Some(limit) = planned.default_limit.filter(|&limit| rows.len() > limit) {
+            let message = format!("only the first {limit} values are listed; set `limit` or `search`");
+            meta.warnings.push(Warning::new(WarningCode::Truncated, message));
+            rows = rows.take(&Vec::from_iter(0..limit));
+        }
+        self.budget.admit_rows(rows.len())?;
+        let mut headings: Vec<Heading> = rows.columns().map(|(name, column)| heading(name, column, view)).collect();
+        if let Some(name) = planned.only_column {
+            headings[0].name = name.to_owned();
+        }
+        Ok(Answer {
+            headings,
+            frame: rows.frame().clone(),
+            zone: planned.zone.clone(),
+            totals: totals.map(|totals| one_row_of_totals(&totals, view)),
+            meta,
+            session_id: None,
+        })
+    }
+}
+
+/// Whether the cache has some of each scan, as it has for a request that was made before.
+fn is_all_in_part_cached(planned: &mut Planned) -> bool {
+    let (mut cached, mut uncached) = (0, 0);
+    for plan in planned.plans() {
+        plan.for_each_known_scan(&mut |scan| if scan.cached.is_empty() { uncached += 1 } else { cached += 1 });
+    }
+    cached > 0 && uncached == 0
+}
+
+fn is_cached_from_one_request(planned: &mut Planned) -> bool {
+    let mut requests = Vec::new();
+    for plan in planned.plans() {
+        plan.for_each_known_scan(&mut |scan| {
+            requests.extend(scan.cached.iter().map(|piece| Some(piece.origin.request)));
+            requests.extend(scan.uncached.iter().map(|_| None));
+        });
+    }
+    requests.iter().all(|request| *request == requests[0])
+}
+
+fn heading(name: ColumnName, column: &Column, view: &View) -> Heading {
+    let kind = if name == ColumnName::Bucket { ColumnType::Time } else { ColumnType::of(name.kind(view), column) };
+    let alias_of = |metric: MetricId, suffix: &str| view[metric].alias.as_ref().map(|alias| format!("{alias}{suffix}"));
+    let (alias, unit) = match name {
+        ColumnName::Group(group) => (view[group].alias.clone(), None),
+        ColumnName::Metric(metric) => (alias_of(metric, ""), view[metric].unit.clone()),
+        ColumnName::Previous(metric) => (alias_of(metric, ", previous"), view[metric].unit.clone()),
+        ColumnName::Change(metric) => (alias_of(metric, ", change"), None),
+        _ => (None, None),
+    };
+    Heading { alias, unit, ..Heading::new(name.text(view), kind) }
+}
+
+/// The metrics' names, and their totals, which are null where there are no rows at all.
+fn one_row_of_totals(totals: &Relation, view: &View) -> (Vec<String>, Frame) {
+    let row = (totals.len() > 0).then_some(0);
+    let metrics = totals.columns().filter(|(name, _)| !name.is_key());
+    let (names, columns): (_, Vec<Column>) =
+        metrics.map(|(name, it)| (name.text(view), it.take([row].into_iter()))).unzip();
+    (names, Frame::new(columns))
+}

@@ -1,0 +1,50 @@
+//! Takes the time that the cache has out of each scan.
+
+use std::sync::Arc;
+
+use crate::cache::{Cache, Contents, Piece, SeriesKey};
+use crate::calculator::Part;
+use crate::config::Limits;
+use crate::connector::plan::Scan;
+use crate::time::{Span, Spans};
+
+/// With more gaps than this in what the cache has, one statement reads them all, and what lies between.
+const MAX_GAPS: usize = 2;
+
+pub(crate) fn use_cached(scan: &mut Scan, cache: &Cache, now: i64, limits: &Limits) {
+    let (key, span) = (series_of(scan), scan.part.stretch.span);
+    let gaps_in = |pieces: &[Piece]| Spans::from(span).without(&pieces.iter().map(|piece| piece.span).collect());
+    let mut pieces = cache.find(&key, &contents_of(&scan.part), span, now);
+
+    // Whole series serve any `having` and `limit`. But fetching the rest of them, or holding them, could pass a limit.
+    if pieces.is_empty() && scan.part.pushdown.is_some() {
+        let whole = cache.find(&key, &contents_of(&Part { pushdown: None, ..scan.part.clone() }), span, now);
+        let bytes: usize = whole.iter().map(|piece| piece.frame.bytes()).sum();
+        if gaps_in(&whole).is_empty() && bytes <= limits.memory.0 / 16 {
+            pieces = whole;
+        }
+    }
+
+    let mut gaps = gaps_in(&pieces);
+    if let Some(hull) = gaps.hull().filter(|_| gaps.iter().count() > MAX_GAPS) {
+        pieces.retain(|piece| piece.span.intersect(hull).is_empty());
+        gaps = hull.into();
+    }
+    (scan.cached, scan.uncached) = (pieces, gaps.iter().collect());
+}
+
+pub(crate) fn series_of(scan: &Scan) -> Arc<SeriesKey> {
+    let part = &scan.part;
+    let span: Option<Span> = part.buckets.is_none().then_some(part.stretch.span);
+    // Once a hole has been filled, the answer no longer warns of it, so what was read across it must not serve.
+    let shape = format!("{:?}", (&part.filter, &part.groups, span, &scan.holes));
+    let (topic, table) = (part.topic().to_owned(), part.table().to_owned());
+    Arc::new(SeriesKey { topic, version: part.view.version, table, shape, buckets: part.buckets.clone() })
+}
+
+pub(crate) fn contents_of(part: &Part) -> Contents {
+    let is_whole = part.measure().is_some_and(|measure| measure.whole);
+    let is_special = is_whole || part.pushdown.is_some() || part.metrics.is_empty();
+    let variant = is_special.then(|| format!("{:?}", (&part.pushdown, &part.metrics)));
+    Contents { metrics: part.view.names(&part.metrics), variant }
+}

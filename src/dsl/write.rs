@@ -1,0 +1,86 @@
+//! A request as JSON again, whichever front end it came from.
+
+use serde_json::{Value as Json, json};
+
+use super::query::{FILLS, SORTS};
+use super::{Buckets, Filter, Kind, Name, QueryRequest, Request, ValuesRequest, Window};
+
+impl Request {
+    /// The request as `/v1/query` takes it, without the keys that it leaves out.
+    pub fn to_json(&self) -> String {
+        let mut json = match &self.kind {
+            Kind::Topics => json!({ "type": "getTopics" }),
+            Kind::Dimensions(topic) => json!({ "type": "getDimensions", "topic": topic }),
+            Kind::Metrics(topic) => json!({ "type": "getMetrics", "topic": topic }),
+            Kind::DimensionValues(request) => values(request),
+            Kind::Query(request) => query(request),
+        };
+        json["sessionId"] = json!(self.session_id);
+        if let Some(keys) = json.as_object_mut() {
+            keys.retain(|_, value| !value.is_null() && *value != json!([]));
+        }
+        json.to_string()
+    }
+}
+
+fn values(request: &ValuesRequest) -> Json {
+    json!({
+        "type": "getDimensionValues",
+        "topic": request.topic,
+        "dimension": request.dimension.text,
+        "where": request.filter.as_ref().map(filter),
+        "interval": request.interval.as_ref().map(super::Interval::to_json),
+        "timezone": request.zone.as_ref().map(ToString::to_string),
+        "search": request.search,
+        "limit": request.limit,
+        "strict": request.strict,
+    })
+}
+
+fn query(request: &QueryRequest) -> Json {
+    let (granularity, max_points) = match request.buckets {
+        Buckets::One => (None, None),
+        Buckets::Every(granularity) => (Some(granularity.to_string()), None),
+        Buckets::Auto { max_points } => (Some("auto".to_owned()), Some(max_points)),
+    };
+    let top = request.top.as_ref();
+    let window = request.window.map(|window| match window {
+        Window::Rolling(length) => json!({ "rolling": length }),
+        Window::Cumulative => json!("cumulative"),
+    });
+    let orders = request.orders.iter().map(|(name, sort)| json!({ "name": name.text, "sort": word_for(sort, &SORTS) }));
+    json!({
+        "type": "query",
+        "topic": request.topic,
+        "interval": request.interval.to_json(),
+        "timezone": request.zone.as_ref().map(ToString::to_string),
+        "weekStart": request.week_start.map(crate::time::WeekStart::name),
+        "granularity": granularity,
+        "maxPoints": max_points,
+        "metrics": names(&request.metrics),
+        "where": request.filter.as_ref().map(filter),
+        "groups": names(&request.groups),
+        "top": top.map(|top| json!({ "n": top.count, "by": top.by.as_ref().map(|by| &by.text), "other": top.other })),
+        "window": window,
+        "fill": request.fill.and_then(|fill| word_for(&fill, &FILLS)),
+        "compare": request.compare.map(|length| length.to_string()),
+        "totals": request.totals.then_some(true),
+        "having": request.having.as_ref().map(filter),
+        "orders": orders.collect::<Json>(),
+        "offset": Some(request.offset).filter(|&offset| offset > 0),
+        "limit": request.limit,
+        "strict": request.strict,
+    })
+}
+
+fn names(names: &[Name]) -> Json {
+    names.iter().map(|name| name.text.as_str()).collect()
+}
+
+fn filter(filter: &Filter<Name>) -> Json {
+    filter.to_json(&|name| name.text.clone())
+}
+
+fn word_for<T: PartialEq>(meaning: &T, words: &[(&'static str, T)]) -> Option<&'static str> {
+    words.iter().find(|(_, known)| known == meaning).map(|(word, _)| *word)
+}

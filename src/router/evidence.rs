@@ -1,0 +1,87 @@
+//! What a route takes for true about its tables' rows.
+
+use std::collections::BTreeMap;
+
+use super::{Holder, Route, Routing, SurveyKey};
+use crate::time::{LATEST, Span, Spans};
+use crate::view::TableId;
+
+/// The time of each table that a plan depends on.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Evidence {
+    /// It must have been surveyed before the plan is run.
+    pub relied_on: BTreeMap<SurveyKey, Spans>,
+    /// It had no rows, and the plan would miss any that have arrived since.
+    pub silent: BTreeMap<SurveyKey, Spans>,
+}
+
+/// What a table's rows say about time that is missing.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Silence {
+    /// They begin later.
+    BeforeOldest,
+    Hole,
+    /// They stop at this instant.
+    AfterNewest(i64),
+}
+
+impl Evidence {
+    pub(super) fn rely_on(&mut self, holder: &Holder, spans: &Spans) {
+        add(&mut self.relied_on, holder, &spans.clip(holder.declared));
+    }
+
+    pub(super) fn take_as_silent(&mut self, holder: &Holder, spans: &Spans) {
+        add(&mut self.silent, holder, &holder.presence.empty.clip(holder.declared).intersect(spans));
+    }
+
+    pub fn add_routing(&mut self, routing: &Routing) {
+        for route in &routing.routes {
+            for holder in &route.fit.holders {
+                let own = route.stretches.iter().filter(|stretch| stretch.table == holder.table);
+                let read: Spans = own.map(|stretch| stretch.span).collect();
+                self.rely_on(holder, &read.union(&routing.missing));
+                self.take_as_silent(holder, &routing.missing.union(&route.quiet_days_of_rollups(holder)));
+            }
+        }
+    }
+}
+
+fn add(spans_by_key: &mut BTreeMap<SurveyKey, Spans>, holder: &Holder, spans: &Spans) {
+    if let Some(key) = holder.survey.filter(|_| !spans.is_empty()) {
+        let known = spans_by_key.entry(key).or_default();
+        *known = known.union(spans);
+    }
+}
+
+impl Route {
+    /// The empty days that tables coarser than `finer` are read across. Late rows would reach `finer` first.
+    fn quiet_days_of_rollups(&self, finer: &Holder) -> Spans {
+        let mut quiet = Spans::default();
+        for coarser in self.fit.holders.iter().filter(|it| it.granule_seconds() > finer.granule_seconds()) {
+            let own = self.stretches.iter().filter(|stretch| stretch.table == coarser.table);
+            let read: Spans = own.map(|stretch| stretch.span).collect();
+            quiet = quiet.union(&coarser.presence.empty.intersect(&read));
+        }
+        quiet
+    }
+}
+
+impl Routing {
+    /// The table whose lack of rows best accounts for some missing time, if one does.
+    pub fn silence(&self, missing: Span) -> Option<(TableId, Silence)> {
+        let holders = self.routes.iter().flat_map(|route| &route.fit.holders);
+        let is_silent = |holder: &&Holder| {
+            let declared = missing.intersect(holder.declared);
+            holder.presence.empty.overlaps(declared) && !holder.held.covers(declared)
+        };
+        // Of the tables that have stopped, the last one to do so tells the most.
+        let end_of_rows = |holder: &&Holder| holder.presence.newest.map_or(LATEST, |newest| newest.start);
+        let holder = holders.filter(is_silent).max_by_key(end_of_rows)?;
+        let silence = match holder.presence.newest {
+            Some(newest) if newest.end < missing.end => Silence::AfterNewest(newest.end),
+            _ if holder.presence.before_oldest.overlaps(missing) => Silence::BeforeOldest,
+            _ => Silence::Hole,
+        };
+        Some((holder.table, silence))
+    }
+}

@@ -1,0 +1,150 @@
+//! Which earlier time a `compare` sets beside the present.
+
+use super::granularity::{month_of, start_of_month};
+use super::{DAY, Granularity, Grid, Span, Unit, Zone, civil};
+
+/// How far back the earlier period lies. Days and longer units follow the local calendar.
+#[derive(Clone, Debug)]
+pub(crate) struct Shift {
+    length: Granularity,
+    zone: Zone,
+    buckets: Option<Grid>,
+}
+
+impl Shift {
+    /// `None` where no bucket starts that much before another.
+    pub fn new(length: Granularity, zone: &Zone, buckets: Option<&Grid>) -> Option<Self> {
+        let length = match buckets {
+            Some(buckets) => whole_buckets(length, buckets.granularity)?,
+            None => length,
+        };
+        Some(Self { length, zone: zone.clone(), buckets: buckets.cloned() })
+    }
+
+    /// The earlier period of `span`. Whole months meet whole months, and anything else meets the same days.
+    pub fn span(&self, span: Span) -> Span {
+        let is_in_months = match &self.buckets {
+            Some(buckets) => buckets.granularity.months().is_some(),
+            None => self.starts_month(span.start),
+        };
+        let ends_with_month = self.length.months().is_some() && self.starts_month(span.end);
+        if ends_with_month && !is_in_months {
+            // 28 February meets 28 January, and not all that is left of January.
+            let last_day = self.zone.instant(self.zone.reading(span.end) - DAY);
+            let next_day = self.reading_before(last_day).map(|reading| self.zone.instant(reading + DAY));
+            return Span::new(self.instant(span.start), next_day.unwrap_or_else(|| self.instant(span.end)));
+        }
+        Span::new(self.instant(span.start), self.instant(span.end))
+    }
+
+    /// The start of the bucket that the one at `start` meets, unless the calendar or the clock skipped it.
+    pub fn partner(&self, start: i64) -> Option<i64> {
+        let Some(buckets) = &self.buckets else { return Some(start) };
+        if self.length.unit < Unit::Day {
+            return Some(self.instant(start));
+        }
+        let reading = self.reading_before(start)?;
+        if buckets.granularity.unit >= Unit::Day {
+            // A day is a day, even where the clock skipped its midnight.
+            let midnight = self.zone.instant(reading - reading.rem_euclid(DAY));
+            return (self.zone.reading(midnight).div_euclid(DAY) == reading.div_euclid(DAY)).then_some(midnight);
+        }
+        Some(self.zone.earlier(reading)).filter(|&instant| self.zone.reading(instant) == reading)
+    }
+
+    /// The buckets whose [`partner`](Self::partner) starts at `earlier`: two, where the clock shows their time twice.
+    pub fn partners_of(&self, earlier: i64) -> Vec<i64> {
+        let Some(buckets) = &self.buckets else { return vec![earlier] };
+        let Granularity { count, unit } = self.length;
+        let reading = unit.add_to_reading(count, self.zone.reading(earlier));
+        let later = unit.add(count, earlier, &self.zone);
+        let mut starts = [later, self.zone.later(reading)].map(|instant| buckets.floor(instant)).to_vec();
+        starts.dedup();
+        starts.retain(|&start| self.partner(start) == Some(earlier));
+        starts
+    }
+
+    /// The same moment earlier. A day that the earlier month lacks comes to that month's end.
+    fn instant(&self, instant: i64) -> i64 {
+        if self.reading_before(instant).is_some() {
+            return self.length.before(instant, &self.zone);
+        }
+        let month = month_of(self.zone.reading(instant)) - self.length.months().unwrap_or(0);
+        self.zone.instant(start_of_month(month + 1))
+    }
+
+    /// What the clock showed that much earlier, unless the earlier month lacks the day.
+    fn reading_before(&self, instant: i64) -> Option<i64> {
+        let reading = self.zone.reading(instant);
+        let before = self.length.unit.add_to_reading(-self.length.count, reading);
+        (self.length.months().is_none() || civil(before).day() == civil(reading).day()).then_some(before)
+    }
+
+    fn starts_month(&self, instant: i64) -> bool {
+        self.zone.instant(start_of_month(month_of(self.zone.reading(instant)))) == instant
+    }
+}
+
+/// `length`, if it leads from one bucket's start to another's. For weeks, a year is 52 of them.
+fn whole_buckets(length: Granularity, bucket: Granularity) -> Option<Granularity> {
+    match (length.months(), bucket.months()) {
+        (Some(months), Some(bucket_months)) => (months % bucket_months == 0).then_some(length),
+        (Some(months), None) if bucket.unit == Unit::Week && months % 12 == 0 => {
+            whole_buckets(Granularity::of(months / 12 * 52, Unit::Week), bucket)
+        }
+        (Some(_), None) => (DAY % bucket.seconds() == 0).then_some(length),
+        (None, Some(_)) => None,
+        (None, None) => (length.seconds() % bucket.seconds() == 0).then_some(length),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::WeekStart;
+    use super::*;
+
+    fn shift(length: &str, bucket: Option<&str>) -> Option<Shift> {
+        let grid = |step: &str| Grid {
+            granularity: step.parse().unwrap(),
+            zone: Zone::default(),
+            week_start: WeekStart::default(),
+        };
+        Shift::new(length.parse().unwrap(), &Zone::default(), bucket.map(grid).as_ref())
+    }
+
+    fn at(time: &str) -> i64 {
+        super::super::reading_of(format!("2023-{time}").parse().unwrap())
+    }
+
+    #[test]
+    fn a_month_earlier_is_the_same_days_or_the_whole_month() {
+        for (bucket, present, earlier) in [
+            (None, ["03-01", "03-29"], ["02-01", "03-01"]),
+            (None, ["02-01", "03-01"], ["01-01", "02-01"]),
+            (None, ["02-28", "03-01"], ["01-28", "01-29"]),
+            (None, ["03-28", "03-29"], ["02-28", "03-01"]),
+            (None, ["03-29", "04-01"], ["03-01", "03-01"]),
+            (None, ["03-15", "03-30T10:00"], ["02-15", "03-01"]),
+            (Some("1d"), ["02-01", "03-01"], ["01-01", "01-29"]),
+            (Some("1M"), ["02-15", "03-01"], ["01-15", "02-01"]),
+        ] {
+            let [present, earlier] = [present, earlier].map(|[start, end]| Span::new(at(start), at(end)));
+            assert_eq!(shift("1M", bucket).unwrap().span(present), earlier, "{bucket:?} {present:?}");
+        }
+    }
+
+    #[test]
+    fn a_bucket_has_one_partner_or_none() {
+        let days = shift("1M", Some("1d")).unwrap();
+        assert_eq!([days.partner(at("03-28")), days.partner(at("03-29"))], [Some(at("02-28")), None]);
+        assert_eq!([days.partners_of(at("01-28")), days.partners_of(at("01-29"))], [vec![at("02-28")], vec![]]);
+        assert_eq!(shift("1y", Some("1w")).unwrap().partner(at("12-25")), Some(at("12-25") - 364 * DAY));
+    }
+
+    #[test]
+    fn a_shift_that_no_bucket_matches_is_refused() {
+        for (length, bucket) in [("1h", "1d"), ("1M", "1w"), ("1w", "1M"), ("1M", "1q"), ("1d", "7m"), ("1M", "2d")] {
+            assert!(shift(length, Some(bucket)).is_none(), "{length} for {bucket}");
+        }
+    }
+}
