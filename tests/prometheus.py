@@ -195,7 +195,7 @@ class Prometheus(unittest.TestCase):
     def test_both_give_the_same_for_the_same_promql(self) -> None:
         by_status = "sum by (status) (bytes)"
         matchers = ['="404"', '!="404"', '=~"4.."', '=~"0"', '!~"(200|502)"', '=~".*"', '=~".+"', '=""', '=~"502|"']
-        matchers += [r"=~`4\d\d`", r"=~'5\\d+'", r'="\x34\060\u0034"', r"!=`404\`"]
+        matchers += [r"=~`4\d\d`", r"=~'5\\d+'", r'="\x34\060\u0034"', "!=`404`"]
         expressions = [f"sum by (isp) (bytes{{status{matcher}}})" for matcher in matchers]
         for operator in ["+", "-", "*", "/", "%", "==", "!=", ">", "<", ">=", "<=", "> bool", "== bool"]:
             expressions += [f"{by_status} {operator} sum by (status) (download_ms)", f"1e8 {operator} {by_status}"]
