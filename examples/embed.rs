@@ -95,7 +95,7 @@ fn main() -> Result<(), Box<dyn Error>> {
 fn the_calculator_and_the_ranking_are_used() {
     let answer: serde_json::Value = serde_json::from_str(&answer().unwrap()).unwrap();
     let rows = json!([
-        { "city": "Lima", "orders": null, "visits": 4, "conversion": null },
+        { "city": "Lima", "orders": null, "visits": 4, "conversion": 0.0 },
         { "city": "Oslo", "orders": 2, "visits": 8, "conversion": 0.25 },
     ]);
     assert_eq!(answer["rows"], rows);

@@ -79,7 +79,6 @@ pub(crate) struct PlanNode {
 pub(crate) struct StepExplanation {
     pub step: Purpose,
     pub routes: Vec<RouteExplanation>,
-    /// Those that the cache does not spare.
     statements: Vec<StatementExplanation>,
     #[serde(skip_serializing_if = "Option::is_none")]
     note: Option<&'static str>,
@@ -123,6 +122,8 @@ struct StatementExplanation {
     #[serde(flatten)]
     stretch: StretchExplanation,
     metrics: Vec<String>,
+    /// It has run before, and the cache has its result.
+    cached: bool,
     /// Only for a caller with the permission debug, and only where it does not wait for a ranking.
     #[serde(skip_serializing_if = "Option::is_none")]
     sql: Option<String>,
@@ -245,10 +246,12 @@ impl<'a> Writer<'a> {
         };
         for (scan, waits) in self.scans.iter().filter(is_of_step) {
             note = note.or(waits.then_some("each statement is narrowed to the series that the ranking finds"));
-            for part in scan.statements() {
+            let cached = scan.cached.iter().map(|piece| (scan.part_for(piece.span), true));
+            for (part, cached) in cached.chain(scan.statements().map(|part| (part, false))) {
                 statements.push(StatementExplanation {
                     stretch: self.stretch(part.stretch.table, part.source(), part.stretch.span),
                     metrics: self.view.names(&part.metrics),
+                    cached,
                     sql: if *waits { None } else { self.sql(&part)? },
                 });
             }

@@ -7,7 +7,7 @@ view: |
   timezone: Europe/Oslo
   metrics: { ticks: { type: integer, merge: sum } }
   tables:
-    raw: { source: main, from: ticks, time: { column: at, type: epoch_seconds }, granularity: 1s, metrics: { ticks: count(*) } }
+    raw: { source: main, from: ticks, time: { column: at, type: epoch_seconds }, granularity: 1s, sparse: true, metrics: { ticks: count(*) } }
 query: { type: query, topic: ticks, metric: ticks }
 cases:
   a day of 23 hours:
@@ -29,9 +29,10 @@ cases:
   April meets all of March:
     request: { interval: { start: 2024-04-01, end: 2024-04-30 }, timezone: UTC, compare: 1M }
     rows: [[1440, 1488, -0.03225806451612903]]
-  a day whose pair is cut short by a shorter month is partial:
+  an end on a day that the earlier month lacks cuts no other day's pair short:
     request: { interval: { start: 2024-03-29, until: "2024-03-30 10:00" }, granularity: 1d, compare: 1M }
-    partial: ["2024-03-29T00:00:00+01:00", "2024-03-30T00:00:00+01:00"]
+    rows: [["2024-03-29T00:00:00+01:00", 48, 48, 0.0], ["2024-03-30T00:00:00+01:00", 20, null, null]]
+    partial: ["2024-03-30T00:00:00+01:00"]
   24 hours earlier is the same local time:
     request: { interval: { start: "2024-03-31 00:00", until: "2024-03-31 12:00" }, compare: 24h }
     rows: [[22, 24, -0.08333333333333333]]
@@ -43,4 +44,4 @@ cases:
     rows: [["2011-12-31T00:00:00+14:00", 2]]
   nor compared with:
     request: { interval: { start: 2011-12-31, end: 2012-01-01 }, granularity: 1d, timezone: Pacific/Apia, compare: 1d }
-    rows: [["2011-12-31T00:00:00+14:00", 1, null, null]]
+    rows: [["2011-12-31T00:00:00+14:00", 1, null, null], ["2012-01-01T00:00:00+14:00", null, 1, -1.0]]

@@ -26,12 +26,12 @@ view: |
       metrics: { ticks: sum(n) }
 query: { type: query, topic: ticks, metrics: [ticks] }
 cases:
-  a finer table answers for the days that the rollup has not reached:
+  a finer table answers for the days that the rollup has not reached, and for its newest:
     request: { interval: { start: 2024-03-01, end: 2024-03-10 } }
     rows: [[240]]
     tables:
-      - daily 2024-03-01T00:00:00+00:00 2024-03-07T00:00:00+00:00
-      - hourly 2024-03-07T00:00:00+00:00 2024-03-11T00:00:00+00:00
+      - daily 2024-03-01T00:00:00+00:00 2024-03-06T00:00:00+00:00
+      - hourly 2024-03-06T00:00:00+00:00 2024-03-11T00:00:00+00:00
   only the ragged ends come from the finer table:
     request: { interval: { start: "2024-03-04 22:00", until: "2024-03-06 03:00" } }
     rows: [[29]]

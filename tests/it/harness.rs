@@ -32,6 +32,7 @@ tables:
     from: sales
     time: { column: at, type: instant }
     granularity: 1s
+    sparse: true
     dimensions: [customer, city]
     metrics: { orders: count(*), revenue: sum(amount) }
 ";

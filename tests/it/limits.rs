@@ -74,16 +74,25 @@ fn work_that_no_timeout_could_interrupt_is_refused() {
     let folded =
         |count| json!({ "operator": "regex", "name": "city", "pattern": format!("(?i){}", r"\p{Lu}?".repeat(count)) });
     assert_eq!(server.query(&march(json!({ "where": any(2, &folded(10)) }))).status, 200);
-    let large = json!({ "operator": "gt", "name": "revenue", "value": 1000 });
     for (request, says) in [
         (json!({ "where": folded(21) }), "may hold 20 classes"),
         (json!({ "where": any(21, &folded(1)) }), "may hold 20 classes"),
         (json!({ "granularity": "87659h" }), "may be 10 years long"),
-        (json!({ "granularity": "1m", "fill": "zero", "having": any(2_240, &large) }), "too many for 44640 rows"),
     ] {
         let text = server.query(&march(request)).text();
         assert!(text.contains(says), "{text}");
     }
+}
+
+#[test]
+fn a_long_having_stops_at_the_timeout_and_gives_its_memory_back() {
+    let project = Project::sales();
+    let server = project.config("limits: { timeout: 1s }").serve();
+    let tests = vec![json!({ "operator": "gt", "name": "revenue", "value": 1000 }); 10_000];
+    let having = json!({ "operator": "or", "filters": tests });
+    let reply = server.query(&march(json!({ "granularity": "5s", "fill": "zero", "having": having })));
+    assert_eq!(reply.problem(), (504, "timeout".into()));
+    crate::harness::eventually("the work has stopped", || (server.metric("in_flight_bytes") == 0).then_some(()));
 }
 
 #[test]
@@ -116,7 +125,7 @@ fn the_ten_busiest_of_a_million_are_found_by_the_engine() {
     let project = Project::new();
     project.sql(
         "CREATE TABLE sales AS WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 1000000)
-         SELECT datetime('2024-03-02', (i % 29) || ' days') AS at, 'c' || i AS city, i AS amount FROM n",
+         SELECT datetime('2024-03-01 18:00', (i % 31) || ' days') AS at, 'c' || i AS city, i AS amount FROM n",
     );
     // Cheaper, but it lacks the ragged start, and a ranking cannot be put together from two tables' best.
     let daily = "  daily: { source: main, from: absent, time: { column: at, type: date }, granularity: 1d, dimensions: [city], metrics: { revenue: sum(amount) } }";

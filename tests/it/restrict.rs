@@ -27,6 +27,7 @@ tables:
     from: sales
     time: { column: at, type: instant }
     granularity: 1s
+    sparse: true
     since: 2024-01-01
     until: 2024-04-01
     dimensions: [customer, city]

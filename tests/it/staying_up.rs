@@ -58,7 +58,7 @@ fn identical_statements_run_once_until_the_last_caller_leaves() {
     let project = with_endless_topic("", "");
     let server = project.serve_with(("RUST_LOG", "metricgate=debug"));
     let mut clients: Vec<_> = (0..5).map(|_| begin(&server, &slow(10))).collect();
-    eventually("all have arrived", || (server.log().matches("statement").count() == 5).then_some(()));
+    eventually("all have arrived", || (server.log().matches("a statement is needed").count() == 5).then_some(()));
     assert_eq!(server.metric(RUNNING), 1);
     clients.drain(..4);
     await_metric(&server, r#"requests_total{route="/v1/query",status="499"}"#, 4);

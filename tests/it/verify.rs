@@ -47,10 +47,18 @@ fn a_failed_nightly_job() {
     let project = planted("DELETE FROM daily WHERE day = '2024-03-02'");
     assert_eq!(
         differences(&project, &[]),
-        json!([["daily", "orders", { "02": -24.0 }], ["daily", "revenue", { "02": -24852.0 }]])
+        json!([["daily", null, {}], ["daily", "orders", { "02": -24.0 }], ["daily", "revenue", { "02": -24852.0 }]])
     );
     assert_eq!(differences(&project, &["sales", "--start", "2024-03-03"]), json!([]));
     assert!(project.run(&["verify"]).out.contains("2024-03-02T00:00:00+00:00  nothing against 24 (-24, -100.00%)"));
+}
+
+#[test]
+fn rows_filed_under_the_wrong_value() {
+    let project = planted("UPDATE daily SET city = 'Bergen' WHERE day = '2024-03-02' AND city = 'Oslo'");
+    let ran = project.run(&["verify"]);
+    assert!(ran.code == 1 && ran.out.contains("orders by city in daily differs"), "{ran:?}");
+    assert!(ran.out.contains("2024-03-02T00:00:00+00:00  Oslo  nothing against"), "{ran:?}");
 }
 
 #[test]

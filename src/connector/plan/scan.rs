@@ -101,11 +101,13 @@ impl Scan {
 
     /// What each of its statements computes.
     pub fn statements(&self) -> impl Iterator<Item = Part> {
-        self.uncached.iter().map(|&span| {
-            let whole = self.part.stretch;
-            let stretch = Stretch { span, elapsed: whole.elapsed.clamp(span.start, span.end), ..whole };
-            Part { stretch, ..self.part.clone() }
-        })
+        self.uncached.iter().map(|&span| self.part_for(span))
+    }
+
+    pub fn part_for(&self, span: Span) -> Part {
+        let whole = self.part.stretch;
+        let stretch = Stretch { span, elapsed: whole.elapsed.clamp(span.start, span.end), ..whole };
+        Part { stretch, ..self.part.clone() }
     }
 
     pub fn forget_cached(&mut self) {

@@ -130,6 +130,7 @@ impl Runner<'_> {
             cache: cache.clone(),
             series: self.keeps_results().then(|| series.clone()),
         };
+        tracing::debug!(id = self.context.id, table = fetch.part.table(), "a statement is needed");
         if !self.reuses {
             return fetch.run().await;
         }

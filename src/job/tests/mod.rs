@@ -50,6 +50,7 @@ tables:
     from: sales
     time: { column: at, type: epoch_seconds }
     granularity: 1s
+    sparse: true
     dimensions: [customer]
     metrics: { amount: sum(amount) }
 ";
