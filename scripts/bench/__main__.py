@@ -1,7 +1,7 @@
 """Measures a release build of metricgate, and prints each figure beside its target.
 
 It starts ClickHouse and MySQL unless they are up, and keeps its data in them. A missed target is printed as missed,
-and only a wrong answer or an error makes the command fail. `polling` takes 15 minutes.
+and only a wrong answer or an error makes the command fail. `polling` takes ten minutes.
 """
 
 import argparse
@@ -24,7 +24,7 @@ ROWS = {
     row.__name__: row
     for row in (
         *(hits.hits, misses.small, misses.large, savings.rollups, savings.crowd, footprint.start, footprint.idle),
-        *(growth.join, growth.merge, growth.filters, savings.polling),
+        *(growth.join, growth.merge, growth.filters, savings.dashboard, savings.survey, savings.polling),
     )
 }
 

@@ -39,6 +39,16 @@ def cdn_view(topic: str, *granularities: str, source: str = "clickhouse") -> Jso
     return view(topic, dimensions, tables)
 
 
+def panel_view(panels: int) -> Json:
+    """A metric for each panel of a dashboard, as they are made from a few columns."""
+    forms = ["sum({})", "sumIf({}, status = 200)", "sumIf({}, status = 404)", "sumIf({}, status = 502)", "countIf({} > 0)"]
+    forms += ["sumIf({}, isp = 'isp-0')", "sumIf({}, province = 'province-0')"]
+    aggregates = [form.format(column) for form in forms for column in SUMS][:panels]
+    metrics = {f"panel_{number}": aggregate for number, aggregate in enumerate(aggregates)}
+    dimensions: Json = {"status": {"type": "integer"}}
+    return view("panels", dimensions, {"cdn_5m": table("cdn_5m", "5m", [*dimensions], metrics)})
+
+
 def url_view() -> Json:
     """`requests` must be merged from two tables. `bytes` is in a third, and must be joined to it."""
     dimensions: Json = {"url": {}, "site": {"type": "integer"}}
@@ -84,7 +94,7 @@ class Bench:
             sizes = {"body": f"{self.scale}MiB", "memory": f"{2 * self.scale}GB", "timeout": "5m"}
             config["limits"] = sizes | {name: self.scale * count for name, count in counts.items()}
         usual = [cdn_view("cdn", "5m", "1h", "1d"), cdn_view("fine", "5m"), cdn_view("mart", "1d", source="mysql")]
-        return serving(self.binary, config, views or [*usual, url_view()])
+        return serving(self.binary, config, views or [*usual, cdn_view("days", "1d"), url_view()])
 
     def prepare(self) -> int:
         """Returns the number of rows in the 5-minute table."""

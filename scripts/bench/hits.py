@@ -43,7 +43,7 @@ def hits(bench: Bench) -> Iterator[Figure]:
         (folder / "nginx.conf").write_text(NGINX.format(host=HOST, port=port))
         with running(["nginx", "-e", "stderr", "-p", str(folder), "-c", "nginx.conf"], folder) as nginx:
             wait_for(nginx, port, "/nginx.conf", folder / "log")
-            for request in days, series:
+            for request, target in (days, 0.9), (series, 0.8):
                 answer = proxy.ask(request)
                 rows, script = len(answer.rows()), folder / "post.lua"
                 (folder / f"{rows}.json").write_bytes(answer.body)
@@ -60,6 +60,6 @@ def hits(bench: Bench) -> Iterator[Figure]:
                     f"A cached answer of {rows:,} rows ({answer.size / 1000:.0f} kB)",
                     f"{ours:,.0f} a second; nginx {theirs:,.0f}",
                     f"{ours / theirs:.2f}×",
-                    "at least 0.8×",
-                    ours >= 0.8 * theirs,
+                    f"at least {target}×",
+                    ours >= target * theirs,
                 )

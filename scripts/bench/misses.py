@@ -57,7 +57,8 @@ def to_mysql(bench: Bench, sql: str, rows: int) -> Callable[[], float]:
 
 def small(bench: Bench) -> Iterator[Figure]:
     with bench.serving() as proxy:
-        for engine, topic, straight in ("ClickHouse", "cdn", to_clickhouse), ("MySQL", "mart", to_mysql):
+        engines = ("ClickHouse", "days", to_clickhouse, 1.03), ("MySQL", "mart", to_mysql, 1.3)
+        for engine, topic, straight, target in engines:
             request = query(topic, *whole_days(31), granularity="1d", where=all_but(PLACEHOLDER))
             rows = len(proxy.ask(request).rows())
             ours, theirs = in_turn(1000, through(proxy, request), straight(bench, proxy.sql(request), rows))
@@ -65,8 +66,8 @@ def small(bench: Bench) -> Iterator[Figure]:
                 f"A miss of {rows} rows, {engine}",
                 f"{ms(ours)}; straight {ms(theirs)}",
                 f"{ours / theirs:.2f}×, {(ours - theirs) * 1000:+.2f} ms",
-                "at most 1.1×, or +0.3 ms",
-                ours <= max(1.1 * theirs, theirs + 0.0003),
+                f"at most {target}×",
+                ours <= target * theirs,
             )
 
 
@@ -82,7 +83,7 @@ def large(bench: Bench) -> Iterator[Figure]:
         ours, theirs = in_turn(7, through(proxy, request), to_clickhouse(bench, proxy.sql(request), rows))
     work = f"A miss of {rows:,} rows as JSON"
     yield Figure(
-        work, f"{ms(ours)}; straight {ms(theirs)}", f"{ours / theirs:.2f}×", "at most 1.5×", ours <= 1.5 * theirs
+        work, f"{ms(ours)}; straight {ms(theirs)}", f"{ours / theirs:.2f}×", "at most 1.2×", ours <= 1.2 * theirs
     )
     yield Figure(
         "Its peak memory", f"{mb(peak)}; the answer {mb(size)}", f"{peak / size:.2f}×", "under 3×", peak < 3 * size

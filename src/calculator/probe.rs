@@ -37,12 +37,19 @@ pub(crate) struct Probe {
 impl Probe {
     /// The time of one row in `span`, if there is any.
     pub async fn row(&self, span: Span, which: Which) -> Result<Option<i64>> {
-        let order = match which {
-            Which::Oldest => format!(" ORDER BY {ALIAS_PREFIX}c"),
-            Which::Newest => format!(" ORDER BY {ALIAS_PREFIX}c DESC"),
+        let order_by = |alias: char| match which {
+            Which::Oldest => format!(" ORDER BY {ALIAS_PREFIX}{alias}"),
+            Which::Newest => format!(" ORDER BY {ALIAS_PREFIX}{alias} DESC"),
             Which::Any => String::new(),
         };
-        Ok(self.row_times(&span.into(), &order, 1).await?.pop())
+        let Some(row) = self.row_times(&span.into(), &order_by('c'), 1).await?.pop() else { return Ok(None) };
+        // Text with its own offsets sorts only roughly as time does, so the few rows beyond are sorted by their time.
+        let beyond = match which {
+            Which::Oldest if self.time().takes_offsets() => span.before(row),
+            Which::Newest if self.time().takes_offsets() => Span::new(row + 1, span.end),
+            _ => return Ok(Some(row)),
+        };
+        Ok(self.row_times(&beyond.into(), &order_by('t'), 1).await?.pop().or(Some(row)))
     }
 
     /// The times of up to `limit` rows in `spans`, whichever the engine meets first.

@@ -104,7 +104,7 @@ impl Request {
     }
 
     /// Every metric, dimension or column that it mentions.
-    pub fn names(&self) -> Vec<&str> {
+    pub(crate) fn names(&self) -> Vec<&str> {
         let mut names: Vec<&Name> = Vec::new();
         match &self.kind {
             Kind::Topics | Kind::Dimensions(_) | Kind::Metrics(_) => {}

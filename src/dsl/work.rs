@@ -8,7 +8,7 @@ use crate::error::Result;
 
 impl Request {
     /// As [`read`](Self::read), off the async threads where that could take long.
-    pub async fn read_within(json: Value, syntax: Syntax, budget: &Budget) -> Result<Self> {
+    pub(crate) async fn read_within(json: Value, syntax: Syntax, budget: &Budget) -> Result<Self> {
         budget.compute(reading_work(&json), move |_| Self::read(&json, syntax)).await
     }
 }

@@ -77,6 +77,16 @@ fn clock_changes() {
 }
 
 #[test]
+fn comparisons() {
+    run(include_str!("../cases/comparisons.yaml"));
+}
+
+#[test]
+fn several_tables() {
+    run(include_str!("../cases/several_tables.yaml"));
+}
+
+#[test]
 fn stitching() {
     run(include_str!("../cases/stitching.yaml"));
 }

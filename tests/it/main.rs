@@ -2,9 +2,12 @@
 
 mod analysisql;
 mod auth;
+mod cache;
 mod cases;
 mod cli;
+mod coverage;
 mod demo;
+mod explain;
 mod graphql;
 mod harness;
 mod http;
@@ -18,3 +21,4 @@ mod restrict;
 mod staying_up;
 mod types;
 mod verify;
+mod wrapper;

@@ -7,17 +7,18 @@ use crate::harness::Project;
 /// A sale each hour from 1 to 10 March 2024, the later the larger.
 const ROWS: &str = "
     CREATE TABLE sales AS WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n LIMIT 240)
-    SELECT datetime('2024-03-01', i || ' hours') AS at, 1000 + i AS amount FROM n;
-    CREATE TABLE daily AS SELECT date(at) AS day, count(*) AS n, sum(amount) AS amount FROM sales GROUP BY day;";
+    SELECT datetime('2024-03-01', i || ' hours') AS at, IIF(i % 2, 'Oslo', 'Lima') AS city, 1000 + i AS amount FROM n;
+    CREATE TABLE daily AS SELECT date(at) AS day, city, count(*) AS n, sum(amount) AS amount FROM sales GROUP BY 1, 2;";
 const VIEW: &str = "topic: sales
+dimensions: { city: {} }
 metrics: { orders: { type: integer, merge: sum }, revenue: { type: integer, merge: sum } }
 tables:
   raw:
     { source: main, from: sales, time: { column: at, type: instant }, granularity: 1h, since: 2024-03-01, until: 2024-03-11,
-      metrics: { orders: count(*), revenue: sum(amount) } }
+      dimensions: [city], metrics: { orders: count(*), revenue: sum(amount) } }
   daily:
     { source: main, from: daily, time: { column: day, type: date }, granularity: 1d, since: 2024-03-01, until: 2024-03-11,
-      metrics: { orders: sum(n), revenue: sum(amount) } }
+      dimensions: [city], metrics: { orders: sum(n), revenue: sum(amount) } }
 ";
 
 fn planted(fault: &str) -> Project {
@@ -73,7 +74,7 @@ fn a_day_loaded_twice() {
 #[test]
 fn a_rollup_cut_in_the_wrong_zone() {
     let project = planted(
-        "DELETE FROM daily; INSERT INTO daily SELECT date(at, '8 hours'), count(*), sum(amount) FROM sales GROUP BY 1",
+        "DELETE FROM daily; INSERT INTO daily SELECT date(at, '8 hours'), city, count(*), sum(amount) FROM sales GROUP BY 1, 2",
     );
     let range = ["--start", "2024-03-02", "--end", "2024-03-03"];
     assert_eq!(differences(&project, &range), json!([["daily", "revenue", { "02": -192.0, "03": -192.0 }]]));
