@@ -32,7 +32,7 @@ def reads_only_what_it_needs(server: Server, table: Json, request: Json) -> str:
     with serving({"main": server.source()}, [view]) as proxy:
         reply, wanted = proxy.post(request), oracle.answer(TABLES["visits"], "instant", request)
         require_rows(reply.rows(), wanted)
-        (sql,) = statements(proxy.post(request, "explain").body)
+        (sql,) = statements(proxy.post(request, "explain").body["steps"])
     read, needed = server.rows_read(reply.request_id, sql), sum(count for _, count in wanted)
     summary = f"read {read} of {len(TABLES['visits'])} rows, for {needed}"
     require(needed <= read <= needed * SLACK, summary)

@@ -73,7 +73,7 @@ fn check_reports_every_fault_with_its_place() {
     let ran = project.write("views/other.yml", "topic：other\n").run(&["check"]);
     assert_eq!(ran.code, 1);
     for expected in
-        ["other.yml:1: ", "sales.yaml:9: ", r#"did you mean "main"?"#, "sales.yaml:13: ", r#"did you mean "city"?"#]
+        ["other.yml:1: ", "sales.yaml:9: ", r#"did you mean "main"?"#, "sales.yaml:14: ", r#"did you mean "city"?"#]
     {
         assert!(ran.err.contains(expected), "{expected}\n{}", ran.err);
     }

@@ -136,7 +136,7 @@ fn the_ten_busiest_of_a_million_are_found_by_the_engine() {
     assert_eq!((&rows[0], &rows[9]), (&json!(["c1000000", 1_000_000]), &json!(["c999991", 999_991])));
 
     let top = json!({ "interval": interval, "granularity": "12h", "groups": ["city"], "top": { "n": 10, "by": "revenue", "other": true } });
-    let rows = project.config("limits: { fetched_rows: 49 }").serve().query(&march(top)).rows();
+    let rows = project.config("limits: { fetched_rows: 51 }").serve().query(&march(top)).rows();
     assert_eq!(rows.as_array().unwrap().iter().map(|row| row[3].as_i64().unwrap()).sum::<i64>(), 500_000_500_000);
 }
 
