@@ -106,6 +106,7 @@ fn labels_and_their_values_come_from_every_table() {
     let server = project.write("views/sales.yaml", view + refunds).serve();
     let get = |route: &str| data(server.get(&format!("/prometheus/sales/api/v1/{route}")));
     assert_eq!(get("labels"), json!(["__name__", "city", "customer", "reason"]));
+    assert_eq!(get("label/customer/values"), json!(["acme", "bolt", "core"]));
     let [refunded, in_lima] = ["refunds{reason='late'}", "orders{city='Lima'}"].map(encoded);
     assert_eq!(get(&format!("label/customer/values?match[]={refunded}&match[]={in_lima}")), json!(["bolt", "core"]));
 }
