@@ -112,6 +112,25 @@ fn labels_and_their_values_come_from_every_table() {
 }
 
 #[test]
+fn a_load_that_has_stopped_is_not_hidden_by_a_longer_bucket() {
+    let project = Project::new();
+    project.sql(
+        "CREATE TABLE minutes AS WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n LIMIT 1980)
+         SELECT datetime('2024-03-04', i || ' minutes') AS at, 1 AS n FROM n;
+         CREATE TABLE days AS SELECT '2024-03-04' AS at, 1440 AS n",
+    );
+    let view = "topic: sales
+metrics: { orders: { type: integer, merge: sum } }
+tables:
+  minutes: { source: main, from: minutes, time: { column: at, type: instant }, granularity: 1m, metrics: { orders: sum(n) } }
+  days: { source: main, from: days, time: { column: at, type: date }, granularity: 1d, metrics: { orders: sum(n) } }";
+    let server = project.write("views/sales.yaml", view).serve();
+    let at = |time| data(post(&server, "query", "orders", &format!("time=2024-03-05T{time}:00Z")))["result"].clone();
+    assert_eq!(at("08:30")[0]["value"][1], "1");
+    assert_eq!(at("12:00"), json!([]));
+}
+
+#[test]
 fn samples_and_their_text_count_against_the_memory() {
     let project = Project::sales();
     let server = project.config("limits: { memory: 1MB }").serve();

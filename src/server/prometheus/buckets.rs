@@ -150,7 +150,7 @@ impl Topic<'_> {
             if instant.time - latest.end <= lookback {
                 end = end.min(latest.end);
             } else {
-                is_late |= used().any(|table| table.holding.watermark.is_some() && table.holding.until.is_none());
+                is_late |= used().any(|table| table.holding.until.is_none());
             }
         }
         let (bucket, mut left_out) = (Buckets::ending(grid, end, end), 0);
