@@ -84,6 +84,15 @@ fn a_rollup_joins_its_table_in_one_topic() {
 }
 
 #[test]
+fn a_rollup_may_keep_its_sums_in_a_wider_type() {
+    let rollup = "CREATE TABLE sales_daily (day TEXT, amount DECIMAL(32, 0));
+                  INSERT INTO sales_daily SELECT date(at), sum(amount) FROM sales GROUP BY 1";
+    let answer =
+        answer(&initialised(&format!("{SALES_ROWS} {rollup}"), &["sales_daily", "sales"]), "sales", &["amount"], &[]);
+    assert_eq!((&answer["meta"]["tables"][0]["table"], rows_of(&answer)), (&json!("sales_daily"), json!([[330]])));
+}
+
+#[test]
 fn an_endless_table_is_only_sampled() {
     let project = Project::new();
     project.sql(

@@ -146,8 +146,10 @@ impl Draft {
     }
 }
 
+/// A rollup often keeps its sums in a wide decimal, whatever they are sums of.
 fn merge_alike(a: &Metric, b: &Metric) -> bool {
-    a.merge.is_some() && (a.merge, a.kind) == (b.merge, b.kind)
+    let are_alike = a.kind == b.kind || a.kind == DataType::Decimal || b.kind == DataType::Decimal;
+    a.merge.is_some() && a.merge == b.merge && are_alike
 }
 
 impl Topic {
@@ -219,11 +221,14 @@ impl Topic {
         text
     }
 
-    /// Each as its finest table has it.
+    /// Each as its finest table has it, or one that has it in a type which holds more.
     fn metrics(&self) -> IndexMap<&str, &Metric> {
-        let mut metrics = IndexMap::new();
+        let mut metrics: IndexMap<&str, &Metric> = IndexMap::new();
         for metric in self.0.iter().flat_map(|draft| draft.metrics.values()) {
-            metrics.entry(metric.name.as_str()).or_insert(metric);
+            let known = metrics.entry(metric.name.as_str()).or_insert(metric);
+            if known.kind != metric.kind && (known.kind == DataType::Integer || metric.kind == DataType::Float) {
+                *known = metric;
+            }
         }
         metrics
     }
