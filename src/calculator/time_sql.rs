@@ -15,8 +15,10 @@ const MAX_OFFSET_DIFFERENCE: i64 = 2 * DAY;
 const MAX_OFFSET: i64 = 14 * 3_600;
 /// The first of January 1000. A zero date sorts before it.
 const FIRST_REAL_DAY: i64 = -30_610_224_000;
-/// From 1900 to 2200: where a span has no bounds, the clock changes that are written out.
-const KNOWN_CHANGES: Span = Span { start: -2_208_988_800, end: 7_258_118_400 };
+/// From 1970 to 2070: the clock changes that are written out for a span that is longer than this.
+const KNOWN_CHANGES: Span = Span { start: 0, end: 3_155_760_000 };
+/// A step that no bucket outlasts.
+const ENDLESS_STEP: i64 = LATEST - EARLIEST;
 
 /// Here a *value* is what the column holds, in seconds: an instant, or a clock reading.
 pub(super) struct TimeSql<'a> {
@@ -113,10 +115,10 @@ impl<'a> TimeSql<'a> {
         let value = self.value_seconds(span);
         let Some(own) = &self.own_offset else { return value };
         let zone = if self.time.kind.is_reading() { self.time.zone.clone() } else { Zone::default() };
-        let offset_from = |instant: i64| (zone.first_reading(instant), zone.offset_at(instant).to_string());
-        let changes = zone.segments(span.intersect(KNOWN_CHANGES)).skip(1).map(|segment| segment.start);
-        let offset =
-            self.case([span.start.max(KNOWN_CHANGES.start)].into_iter().chain(changes).map(offset_from).collect());
+        let span = if span.seconds() > KNOWN_CHANGES.seconds() { span.intersect(KNOWN_CHANGES) } else { span };
+        let offsets =
+            zone.segments(span).map(|segment| (zone.first_reading(segment.start), zone.offset_at(segment.start)));
+        let offset = self.lookup(&value, offsets.collect(), |branches| self.case(branches));
         format!("CASE WHEN {} THEN {} ELSE {value} - ({offset}) END", own.is_present, own.seconds)
     }
 
@@ -132,26 +134,44 @@ impl<'a> TimeSql<'a> {
 
     /// The start of the bucket that holds a row of `span`.
     pub fn bucket(&self, buckets: &Grid, span: Span) -> String {
-        let by_value =
-            self.case(self.bucket_branches(buckets, span, &self.value_seconds(span), self.time.kind.is_reading()));
-        self.or_by_instant(by_value, |seconds| self.bucket_branches(buckets, span, seconds, false))
+        self.or_by_instant(self.bucket_by_value(buckets, span), |seconds| {
+            self.bucket_by_instant(buckets, span, seconds)
+        })
     }
 
-    fn bucket_branches(&self, buckets: &Grid, span: Span, seconds: &str, is_reading: bool) -> Vec<Branch> {
-        let zone = &self.time.zone;
+    /// `seconds` is long, so the branches are only numbers: a bucket's start, and the step from there.
+    fn bucket_by_instant(&self, buckets: &Grid, span: Span, seconds: &str) -> String {
+        let (mut origins, mut steps) = (Vec::new(), Vec::new());
+        for (Span { start, .. }, piece) in buckets.pieces(span) {
+            let (origin, step) = match piece {
+                Piece::Constant(origin) => (origin, ENDLESS_STEP),
+                Piece::Floor { step, phase } => (start - (start - phase).rem_euclid(step), step),
+            };
+            origins.push((start, origin));
+            steps.push((start, step));
+        }
+        let origin = self.lookup_by_instant(seconds, origins);
+        if steps.iter().all(|(_, step)| *step == ENDLESS_STEP) {
+            return origin;
+        }
+        format!("{seconds} - ({seconds} - ({origin})) % ({})", self.lookup_by_instant(seconds, steps))
+    }
+
+    fn bucket_by_value(&self, buckets: &Grid, span: Span) -> String {
+        let (seconds, zone) = (self.value_seconds(span), &self.time.zone);
         // With a number that is never negative, one remainder is enough.
         let is_late = |step: i64| span.start > step + MAX_OFFSET_DIFFERENCE;
         let arithmetic = |piece, offset: i64| match piece {
             Piece::Constant(start) => self.dialect.integer(start),
             Piece::Floor { step, phase } => {
-                let past = format!("{} % {step}", minus(seconds, (phase + offset).rem_euclid(step)));
+                let past = format!("{} % {step}", minus(&seconds, (phase + offset).rem_euclid(step)));
                 let past = if is_late(step) { past } else { format!("({past} + {step}) % {step}") };
-                format!("{} - {past}", minus(seconds, offset))
+                format!("{} - {past}", minus(&seconds, offset))
             }
         };
         let mut branches = Vec::new();
         for (stretch, piece) in buckets.pieces(span) {
-            if !is_reading {
+            if !self.time.kind.is_reading() {
                 branches.push((stretch.start, arithmetic(piece, 0)));
                 continue;
             }
@@ -162,7 +182,7 @@ impl<'a> TimeSql<'a> {
                 branches.push((first.max(shown), arithmetic(piece, zone.offset_at(start))));
             }
         }
-        branches
+        self.case(branches)
     }
 
     /// The seconds of its bucket that are in `span`.
@@ -170,20 +190,37 @@ impl<'a> TimeSql<'a> {
         let Some(buckets) = buckets else { return span.seconds().to_string() };
         let mut lengths: Vec<Span> = buckets.buckets(span).map(|bucket| bucket.intersect(span)).collect();
         lengths.dedup_by_key(|bucket| bucket.seconds());
-        let by_instant = || lengths.iter().map(|bucket| (bucket.start, bucket.seconds().to_string()));
-        let by_value = self.case(by_instant().map(|(start, length)| (self.first_value(start), length)).collect());
-        let case = self.or_by_instant(by_value, |_| by_instant().collect());
+        let branch = |bucket: &Span| (self.first_value(bucket.start), bucket.seconds().to_string());
+        let by_value = self.case(lengths.iter().map(branch).collect());
+        let by_start = lengths.iter().map(|bucket| (bucket.start, bucket.seconds())).collect();
+        let case = self.or_by_instant(by_value, |seconds| self.lookup_by_instant(seconds, by_start));
         if case.starts_with("CASE") { format!("max({case})") } else { case }
     }
 
-    /// `by_value`, except for a row with an offset of its own. That takes the `branches` for the SQL of its instant.
-    fn or_by_instant(&self, by_value: String, branches: impl FnOnce(&str) -> Vec<Branch>) -> String {
+    /// `by_value`, except for a row with an offset of its own. `by_instant` takes the SQL for that row's instant.
+    fn or_by_instant(&self, by_value: String, by_instant: impl FnOnce(&str) -> String) -> String {
         let Some(own) = &self.own_offset else { return by_value };
-        let by_instant = case(branches(&own.seconds), &own.seconds, |instant| self.dialect.integer(instant));
+        let by_instant = by_instant(&own.seconds);
         if by_instant == by_value {
             return by_value;
         }
         format!("CASE WHEN {} THEN {by_instant} ELSE {by_value} END", own.is_present)
+    }
+
+    fn lookup_by_instant(&self, seconds: &str, entries: Vec<(i64, i64)>) -> String {
+        self.lookup(seconds, entries, |branches| case(branches, seconds, |instant| self.dialect.integer(instant)))
+    }
+
+    /// The number of the last entry that begins at or before `seconds`: by the engine's function, or `by_case`.
+    fn lookup(&self, seconds: &str, entries: Vec<(i64, i64)>, by_case: impl FnOnce(Vec<Branch>) -> String) -> String {
+        let mut branches: Vec<Branch> =
+            entries.into_iter().map(|(from, it)| (from, self.dialect.integer(it))).collect();
+        branches.dedup_by(|next, kept| next.1 == kept.1);
+        let Some(lookup) = self.dialect.features().lookup.filter(|_| branches.len() > 1) else {
+            return by_case(branches);
+        };
+        let (bounds, numbers): (Vec<_>, Vec<_>) = branches.into_iter().map(|(from, it)| (from.to_string(), it)).unzip();
+        lookup(seconds, &bounds[1..].join(", "), &numbers.join(", "))
     }
 
     /// Chooses by the column's value.

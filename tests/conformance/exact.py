@@ -105,7 +105,9 @@ def questions(engine: Engine) -> Iterator[tuple[Json, list[list[Any]]]]:
     yield {"metrics": ["net", "fortune", "gross"]}, [[D("3300.50"), total, total + D("3630.55")]]
     yield {"metrics": ["net"], "granularity": "1d", "window": "cumulative"}, [[D("1100.40")], [D("3300.50")]]
     yield {"granularity": "1h"}, [[2], [1], [2]]
-    yield {"granularity": "1M"}, [[5]]
+    for granularity in ("1M", "1w"):
+        yield {"granularity": granularity, "interval": {"start": "2005-01-01", "end": "2025-01-01"}}, [[5]]
+    yield {"granularity": "1d", "interval": {"start": "2024-01-01", "end": "2024-12-31"}}, [[3], [2]]
     if engine.name != "sqlite":
         yield {"metrics": ["untyped"], "where": where("price", "gt", 1)}, [[D("3300.3")]]
     by_paid = {"groups": ["paid"], "interval": FIRST_DAY}

@@ -26,6 +26,7 @@ pub(super) static FEATURES: Features = Features {
     allows_ungrouped_columns: false,
     percentile_levels: Some(str::to_owned),
     max_seeks: 64,
+    lookup: None,
     division: Division {
         double: |sql| format!("toFloat64({sql})"),
         nonzero: |sql| format!("nullif({sql}, 0)"),

@@ -15,6 +15,9 @@ pub(crate) struct Features {
     pub allows_ungrouped_columns: bool,
     /// A list of levels as its percentile function takes them, if it has one.
     pub percentile_levels: Option<fn(levels: &str) -> String>,
+    /// Where a long `CASE` would be too large to compile: the first of `results` if `value` is below all the `bounds`,
+    /// else the one after as many as it has reached.
+    pub lookup: Option<fn(value: &str, bounds: &str, results: &str) -> String>,
     pub division: Division,
     pub sums: Sums,
     /// How many days one statement may seek a row in. Each is a stage or a job of its own on some engines.

@@ -26,6 +26,7 @@ pub(super) static FEATURES: Features = Features {
     allows_ungrouped_columns: false,
     percentile_levels: Some(|levels| format!("array({levels})")),
     max_seeks: 1,
+    lookup: None,
     division: Division {
         double: |sql| format!("CAST({sql} AS DOUBLE)"),
         nonzero: str::to_owned,

@@ -25,6 +25,7 @@ pub(super) static FEATURES: Features = Features {
     allows_ungrouped_columns: false,
     percentile_levels: None,
     max_seeks: 64,
+    lookup: None,
     division: Division {
         double: |sql| format!("CAST({sql} AS DOUBLE)"),
         nonzero: str::to_owned,

@@ -22,6 +22,7 @@ pub(super) static FEATURES: Features = Features {
     allows_ungrouped_columns: true,
     percentile_levels: None,
     max_seeks: 64,
+    lookup: None,
     division: Division {
         double: |sql| format!("CAST({sql} AS REAL)"),
         nonzero: str::to_owned,

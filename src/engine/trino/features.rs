@@ -27,6 +27,11 @@ pub(super) static FEATURES: Features = Features {
     allows_ungrouped_columns: false,
     percentile_levels: Some(|levels| format!("ARRAY[{levels}]")),
     max_seeks: 16,
+    // `ARRAY[…]` takes at most 254 values.
+    lookup: Some(|value, bounds, results| {
+        let position = format!("width_bucket({value}, CAST(JSON '[{bounds}]' AS array(double))) + 1");
+        format!("element_at(CAST(JSON '[{results}]' AS array(bigint)), {position})")
+    }),
     division: Division {
         double: |sql| format!("CAST({sql} AS double)"),
         nonzero: |sql| format!("nullif({sql}, 0)"),
