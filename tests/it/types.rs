@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::{Project, Server, eventually};
+use crate::harness::{Project, Server, eventually, march};
 use crate::reports::content;
 
 const ROWS: &str = "
@@ -126,4 +126,16 @@ fn every_format_and_route_keeps_the_digits() {
     }
     let typed = server.send("POST", "/analysisql?rows=typed", &[], &body).text();
     assert!(typed.contains(r#"{"name":"fortune","type":"double","value":12345678901234567.94}"#), "{typed}");
+}
+
+#[test]
+fn the_newest_row_is_found_by_its_instant_and_not_by_its_text() {
+    let project = Project::sales();
+    // The last of these is at 05:00 UTC on 6 March.
+    project.sql(
+        "INSERT INTO sales VALUES ('2024-03-06T09:00:00+14:00', 'acme', 'Apia', 1000),
+                                  ('2024-03-05T19:00:00-10:00', 'acme', 'Hilo', 2000)",
+    );
+    let reply = project.serve().query(&march(json!({ "interval": { "start": "latest-1h", "until": "latest" } })));
+    assert_eq!(reply.rows(), json!([[2000]]));
 }
