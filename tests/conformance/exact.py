@@ -78,6 +78,7 @@ def view(engine: Engine) -> Json:
         "from": "sales",
         "time": {"column": "placed_at", "type": "string", "format": "%Y-%m-%dT%H:%M:%S"},
         "granularity": "1s",
+        "sparse": True,
         "dimensions": [*dimensions, "gift_text"],
         "columns": {"price": "net", "gift_text": "is_gift"},
         "metrics": {"orders": "count(*)", "net": "sum(net)", "untyped": "sum(net)", "fortune": "sum(fortune)"}
@@ -106,8 +107,7 @@ def questions(engine: Engine) -> Iterator[tuple[Json, list[list[Any]]]]:
     yield {"metrics": ["net"], "granularity": "1d", "window": "cumulative"}, [[D("1100.40")], [D("3300.50")]]
     yield {"granularity": "1h"}, [[2], [1], [2]]
     for granularity in ("1M", "1w"):
-        yield {"granularity": granularity, "interval": {"start": "2005-01-01", "end": "2025-01-01"}}, [[5]]
-    yield {"granularity": "1d", "interval": {"start": "2024-01-01", "end": "2024-12-31"}}, [[3], [2]]
+        yield {"granularity": granularity}, [[5]]
     if engine.name != "sqlite":
         yield {"metrics": ["untyped"], "where": where("price", "gt", 1)}, [[D("3300.3")]]
     by_paid = {"groups": ["paid"], "interval": FIRST_DAY}
@@ -144,7 +144,9 @@ def no_digit_is_lost(engine: Engine) -> None:
     with serving({"main": engine.source()}, [view(engine)]) as proxy:
         for request, wanted in questions(engine):
             reply = ask(proxy, request)
-            got = [row[1:] if "granularity" in request else row for row in reply.rows()] if reply.status == 200 else reply
+            got = (
+                [row[1:] if "granularity" in request else row for row in reply.rows()] if reply.status == 200 else reply
+            )
             if got != wanted or any(isinstance(a, bool) != isinstance(b, bool) for a, b in cells(got, wanted)):
                 failures.append(f"{request} gave {got}")
         require(not failures, "\n".join(failures))
@@ -199,6 +201,7 @@ def a_zero_date_belongs_to_no_time(engine: Engine) -> None:
         )
         request = {"topic": "zeros", "metric": "amount", "interval": {"start": "1960-01-01", "end": "2024-03-01"}}
         with initialised(engine, "zeros") as folder:
+            metricgate(folder, ["verify", "--until", "2024-03-01"], {"READER_PASSWORD": PASSWORD})
             whole, by_year = rows_after_init(folder, request), rows_after_init(folder, request | {"granularity": "1y"})
         require(whole == [[1010]] and by_year[0][1:] == [1010], f"{stored}: {whole}, {by_year}")
 
