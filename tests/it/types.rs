@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::{Project, Server, eventually, march};
+use crate::harness::{Project, SALES_VIEW, Server, eventually, march};
 use crate::reports::content;
 
 const ROWS: &str = "
@@ -131,6 +131,8 @@ fn every_format_and_route_keeps_the_digits() {
 #[test]
 fn the_newest_row_is_found_by_its_instant_and_not_by_its_text() {
     let project = Project::sales();
+    // A sparse table has no end to its rows.
+    project.write("views/sales.yaml", SALES_VIEW.replace("sparse: true", "sparse: false"));
     // The last of these is at 05:00 UTC on 6 March.
     project.sql(
         "INSERT INTO sales VALUES ('2024-03-06T09:00:00+14:00', 'acme', 'Apia', 1000),
