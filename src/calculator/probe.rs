@@ -71,7 +71,7 @@ impl Probe {
             if slots.len() == 1 { row } else { format!("SELECT {ALIAS_PREFIX}s FROM ({row}) {ALIAS_PREFIX}{index}") }
         };
         let selects: Vec<String> = slots.iter().enumerate().map(first_row).collect();
-        let batch = self.fetch(selects.join("\nUNION ALL ")).await?;
+        let batch = self.fetch(selects.join("\nUNION ALL "), true).await?;
         let indexes = batch.columns.iter().flat_map(|column| column.iter().filter_map(Value::as_i64));
         Ok(indexes.filter_map(|index| slots.get(usize::try_from(index).ok()?).copied()).collect())
     }
@@ -82,7 +82,7 @@ impl Probe {
         let bucket = self.time().bucket(grid, hull);
         let sql =
             format!("SELECT DISTINCT {bucket} AS {ALIAS_PREFIX}t FROM {} WHERE {}", self.from(), self.tests(spans));
-        let starts = self.seconds(&self.fetch(sql).await?)?;
+        let starts = self.seconds(&self.fetch(sql, false).await?)?;
         Ok(starts.into_iter().map(|start| grid.bucket(start)).collect())
     }
 
@@ -91,7 +91,7 @@ impl Probe {
         let time = self.time();
         let columns = format!("{} AS {ALIAS_PREFIX}t, {} AS {ALIAS_PREFIX}c", time.seconds(hull), time.column);
         let sql = format!("SELECT {columns} FROM {} WHERE {}{order} LIMIT {limit}", self.from(), self.tests(spans));
-        let values = self.seconds(&self.fetch(sql).await?)?;
+        let values = self.seconds(&self.fetch(sql, order.is_empty()).await?)?;
         // A clock reading that was skipped or shown twice can come to an instant just outside what matched it.
         Ok(values.into_iter().map(|value| time.instant_of(value).clamp(hull.start, hull.end - 1)).collect())
     }
@@ -128,7 +128,12 @@ impl Probe {
         self.view[self.key.table].from.as_deref().unwrap_or_default()
     }
 
-    async fn fetch(&self, sql: String) -> Result<Batch> {
-        self.calculator.source.fetch(Statement { sql, reporter: Reporter::default(), ..self.statement.clone() }).await
+    /// An old version of a row shows as well as the last that its day was loaded, and costs less to find.
+    async fn fetch(&self, sql: String, stops_early: bool) -> Result<Batch> {
+        let reporter = Reporter::default();
+        self.calculator
+            .source
+            .fetch(Statement { sql, reporter, is_raw: true, stops_early, ..self.statement.clone() })
+            .await
     }
 }

@@ -57,6 +57,8 @@ pub(crate) struct Statement {
     pub handling: Handling,
     /// The SQL means just what it says. Otherwise a table that keeps old versions of a row shows only the last.
     pub is_raw: bool,
+    /// It wants only the first few rows that match, so the engine should not read ahead.
+    pub stops_early: bool,
     pub reporter: Reporter,
 }
 

@@ -78,7 +78,7 @@ impl<'a> Router<'a> {
             is_sparse: holding.sparse,
             reports_progress: holding.watermark.as_ref().is_some_and(|watermark| watermark.sql.is_some()),
             held: Spans::default(),
-            spare: None,
+            spare: Spans::default(),
         }
     }
 

@@ -2,8 +2,9 @@
 //!
 //! 1. A table holds the days on which it has rows.
 //! 2. A rollup's newest granule may be half loaded, so it goes to a finer table that has rows in it.
-//! 3. A table holds the silence after its newest row, if its rhythm explains that.
-//! 4. It holds a day on which no table has rows, if one of them takes that day as quiet and none as missed, or if one
+//! 3. A table's empty hours go to a finer table that has rows in them. Those beside its empty days go to any that has.
+//! 4. A table holds the silence after its newest row, if its rhythm explains that.
+//! 5. It holds a day on which no table has rows, if one of them takes that day as quiet and none as missed, or if one
 //!    of them is `sparse`.
 
 use super::SurveyKey;
@@ -26,15 +27,26 @@ pub(super) struct Holder {
     /// A statement of the user's says how far it is loaded.
     pub reports_progress: bool,
     pub held: Spans,
-    /// Its newest granule, where that is left to a finer table which holds all of it.
-    pub spare: Option<Span>,
+    /// Time that it leaves to other tables by the rules 2 and 3, and that it can serve where they are of no help.
+    pub spare: Spans,
 }
 
 /// Sets what each of them holds.
 pub(super) fn settle_holdings(holders: &mut [Holder], now: i64) {
     let handed_over: Vec<Spans> = holders.iter().map(|holder| holder.left_to_finer(holders, now)).collect();
-    let with_rows = |(holder, handed_over): (&Holder, &Spans)| holder.with_rows().without(handed_over);
-    let with_rows: Vec<Spans> = holders.iter().zip(&handed_over).map(with_rows).collect();
+    let mut with_rows: Vec<Spans> = holders.iter().map(Holder::with_rows).collect();
+    for (with_rows, handed_over) in with_rows.iter_mut().zip(&handed_over) {
+        *with_rows = with_rows.without(handed_over);
+    }
+    let sure = |(holder, with_rows): (&Holder, &Spans)| with_rows.without(&holder.presence.empty_hours);
+    let sure: Vec<Spans> = holders.iter().zip(&with_rows).map(sure).collect();
+    for (holder, with_rows) in holders.iter().zip(&mut with_rows) {
+        for (other, sure) in holders.iter().zip(&sure) {
+            let is_finer = other.granule_seconds() < holder.granule_seconds();
+            let doubtful = if is_finer { holder.presence.empty_hours.clone() } else { holder.fringes() };
+            *with_rows = with_rows.without(&doubtful.intersect(sure));
+        }
+    }
     let quiet = quiet_days(holders);
     let mut held = Vec::new();
     for (index, holder) in holders.iter().enumerate() {
@@ -45,7 +57,9 @@ pub(super) fn settle_holdings(holders: &mut [Holder], now: i64) {
     }
     let held_by_any: Spans = held.iter().flat_map(Spans::iter).collect();
     for (holder, held) in holders.iter_mut().zip(held) {
-        holder.spare = holder.presence.newest.filter(|&newest| !held.overlaps(newest) && held_by_any.covers(newest));
+        let newest = holder.presence.newest.filter(|&newest| held_by_any.covers(newest));
+        holder.spare =
+            holder.presence.empty_hours.iter().chain(newest).collect::<Spans>().clip(holder.declared).without(&held);
         holder.held = held;
     }
 }
@@ -77,16 +91,24 @@ impl Holder {
         Spans::from(self.declared).without(&self.presence.empty)
     }
 
+    /// A `since` or a `period` says where the rows begin, so the hours after that are as sure as any.
+    fn fringes(&self) -> Spans {
+        self.presence.fringes.iter().filter(|fringe| fringe.start > self.declared.start).collect()
+    }
+
     /// The time from its newest granule on, where a finer table can answer for that granule.
     fn left_to_finer(&self, holders: &[Self], now: i64) -> Spans {
         let Some(newest) = self.presence.newest.filter(|newest| newest.end <= now && !self.reports_progress) else {
             return Spans::default();
         };
+        // Where its own rows go back further than a finer table's, that one's first hours have likely expired.
+        let goes_back_further = self.with_rows().contains(newest.start - 1);
         let can_answer = |finer: &&Self| {
             finer.granule_seconds() < self.granule_seconds()
                 && finer.granules.inside(finer.declared.intersect(newest)) == newest
                 && finer.with_rows().overlaps(newest)
                 && !finer.presence.before_oldest.contains(newest.start)
+                && !(goes_back_further && finer.fringes().contains(newest.start))
         };
         holders.iter().filter(can_answer).map(|finer| Span::new(newest.start, finer.declared.end)).collect()
     }
@@ -116,10 +138,9 @@ impl Holder {
         self.held.intersect(allowed).iter().map(|span| self.whole_granules(span, present)).collect()
     }
 
-    /// The same table, holding its spare granule too.
+    /// The same table, holding its spare time too.
     pub fn with_spare(&self) -> Self {
-        let spare = self.spare.map(|spare| spare.intersect(self.declared));
-        Self { held: self.held.iter().chain(spare).collect(), ..self.clone() }
+        Self { held: self.held.union(&self.spare), ..self.clone() }
     }
 
     /// `spans`, joined over the time between them in which it has no rows. One statement can read across that.

@@ -97,6 +97,13 @@ pub(crate) struct Stretch {
     pub elapsed: i64,
 }
 
+impl Routing {
+    /// By how much time it differs from what was asked for.
+    fn seconds_off(&self) -> i64 {
+        self.missing.iter().chain(self.skipped).chain(self.added).map(Span::seconds).sum()
+    }
+}
+
 impl Route {
     /// `None` where only dimensions are read.
     pub fn metric(&self) -> Option<MetricId> {
@@ -107,9 +114,9 @@ impl Route {
 impl Router<'_> {
     pub fn route(&self, metric: MetricId, interval: Span) -> Result<Routing> {
         let routing = self.share(self.fits(&[metric], interval)?, interval);
-        // Where a value must come from one table, a finer one may be of no help with a rollup's newest granule.
+        // Another table is of no help where a value must come from one, or where its granules pass the interval's ends.
         let mut holders = routing.routes.iter().flat_map(|route| &route.fit.holders);
-        if routing.missing.is_empty() || holders.all(|holder| holder.spare.is_none()) {
+        if routing.seconds_off() == 0 || holders.all(|holder| !holder.spare.overlaps(interval)) {
             return Ok(routing);
         }
         let with_spares = |route: &Route| Fit {
@@ -117,7 +124,7 @@ impl Router<'_> {
             ..route.fit.clone()
         };
         let second = self.share(routing.routes.iter().map(with_spares).collect(), interval);
-        Ok(if second.covered.seconds() > routing.covered.seconds() { second } else { routing })
+        Ok(if second.seconds_off() < routing.seconds_off() { second } else { routing })
     }
 
     /// Routes one table's own rows as if there were no other table.

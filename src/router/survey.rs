@@ -49,6 +49,8 @@ impl SurveyKey {
 pub(crate) enum Question {
     /// Which of these days have rows?
     Days(Spans),
+    /// Which of these hours have rows?
+    Hours(Spans),
     /// Is there any row in this time?
     AnyRow(Span),
     /// When is the last row before this instant?
@@ -67,13 +69,41 @@ pub(crate) struct Survey {
     future: i64,
     /// A daily or partitioned table is loaded for each day, so any day with no rows is missing.
     is_loaded_by_day: bool,
+    peers: Peers,
     seen: Spans,
     /// The days, among those seen, that have rows.
     filled: Spans,
+    /// The same by the hour, where [`hours_to_check`](Self::hours_to_check) calls for it.
+    hours_seen: Spans,
+    hours_filled: Spans,
     /// The latest row that is known to be the last of its day.
     last_row: Option<i64>,
     /// The longest silence that is usual, in seconds.
     rhythm: Option<i64>,
+}
+
+/// How a table stands to the others of its topic, which decides whether its single hours matter.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Peers {
+    None,
+    /// It has granules of hours, and a finer table could fill any of them.
+    HourlyOverFiner,
+    /// It is that finer table.
+    FinerUnderHourly,
+    Other,
+}
+
+impl Peers {
+    fn of(view: &View, table: TableId) -> Self {
+        let own = view[table].granularity.seconds();
+        let mut lengths = view.tables.iter().map(|table| table.granularity.seconds());
+        match own {
+            _ if view.tables.len() == 1 || own >= DAY => Self::None,
+            HOUR.. if lengths.clone().any(|length| length < own) => Self::HourlyOverFiner,
+            _ if lengths.any(|length| length > own && (HOUR..DAY).contains(&length)) => Self::FinerUnderHourly,
+            _ => Self::Other,
+        }
+    }
 }
 
 /// A table's time, by what its rows say of it.
@@ -87,6 +117,10 @@ pub(super) struct Presence {
     pub missed_days: Spans,
     /// The part of `empty` that is days on which, it seems, nothing happened.
     pub quiet_days: Spans,
+    /// Hours that are known to have no rows, on days that have some. They are not part of `empty`.
+    pub empty_hours: Spans,
+    /// Those of them that adjoin empty days: a night, or the rest of an outage.
+    pub fringes: Spans,
     /// The granule of the newest row, if that is known.
     pub newest: Option<Span>,
     /// Whether the time after it is no longer a silence than the table often has.
@@ -103,8 +137,11 @@ impl Survey {
             is_loaded_by_day: place.is_partitioned_by(Unit::Day) || days == place.granules,
             granules: place.granules.clone(),
             days,
+            peers: Peers::of(view, key.table),
             seen: Spans::default(),
             filled: Spans::default(),
+            hours_seen: Spans::default(),
+            hours_filled: Spans::default(),
             last_row: None,
             rhythm: None,
         }
@@ -118,7 +155,9 @@ impl Survey {
     /// Whether it knows all that `other` does.
     pub fn includes(&self, other: &Self) -> bool {
         let knows_the_end = self.last_row >= other.last_row && self.rhythm.is_some() >= other.rhythm.is_some();
-        self.taken_at == other.taken_at && other.seen.without(&self.seen).is_empty() && knows_the_end
+        let has_seen =
+            other.seen.without(&self.seen).is_empty() && other.hours_seen.without(&self.hours_seen).is_empty();
+        self.taken_at == other.taken_at && has_seen && knows_the_end
     }
 
     /// What must be found out before the table is relied on for `wanted`.
@@ -126,9 +165,9 @@ impl Survey {
         let all = self.all_days();
         let days: Spans = wanted.iter().map(|span| self.days.around(span).intersect(all)).collect();
         let hull = days.hull()?;
-        // A row on the next day shows at once that the last one is not the newest.
-        let next_day = self.days.bucket(hull.end).intersect(all);
-        if let Some(unseen) = self.unseen(&days.union(&next_day.into())) {
+        // The days on each side show at once whether the first and the last are at an edge of the rows.
+        let widened = |span: Span| self.days.around(Span::new(span.start - 1, span.end + 1)).intersect(all);
+        if let Some(unseen) = self.unseen(&days.iter().map(widened).collect()) {
             return Some(Question::Days(unseen));
         }
         if !self.filled.overlaps(Span::new(EARLIEST, hull.start + 1))
@@ -140,6 +179,10 @@ impl Survey {
             && let Some(question) = self.question_about_the_end(hull.end, wanted.end()?)
         {
             return Some(question);
+        }
+        let hours = self.hours_to_check(wanted, &days).without(&self.hours_seen);
+        if !hours.is_empty() {
+            return Some(Question::Hours(hours));
         }
         if self.is_loaded_by_day {
             return None;
@@ -170,6 +213,11 @@ impl Survey {
         self.seen = self.seen.union(asked).union(filled);
         self.filled = self.filled.union(filled);
         self.last_row = self.last_row.max(last_row.filter(|&row| row < self.future));
+    }
+
+    pub fn learn_hours(&mut self, asked: &Spans, filled: &Spans) {
+        self.hours_seen = self.hours_seen.union(asked);
+        self.hours_filled = self.hours_filled.union(filled);
     }
 
     pub fn learn_any_row(&mut self, asked: Span, row: Option<i64>) {
@@ -210,7 +258,11 @@ impl Survey {
         let silences = self.interior_silences();
         let missed_days: Spans = silences.iter().filter(|&silence| self.is_missed(silence)).collect();
         let longest_quiet = self.rhythm.unwrap_or(SHORT_SILENCE);
+        let adjoins_empty = |hours: &Span| empty.contains(hours.start - 1) || empty.contains(hours.end);
+        let empty_hours = self.hours_seen.without(&self.hours_filled).without(&empty);
         Presence {
+            fringes: empty_hours.iter().filter(adjoins_empty).collect(),
+            empty_hours,
             before_oldest: empty.clip(Span::ALL.before(oldest_day)),
             quiet_days: silences.without(&missed_days),
             missed_days,
@@ -234,6 +286,30 @@ impl Survey {
 
     fn newest_row(&self) -> Option<i64> {
         self.last_row.filter(|&row| self.possibly_filled().end() == Some(self.days.next(row)))
+    }
+
+    /// The hours of the wanted `days` for which another table may have to stand in, or in which this one is to.
+    fn hours_to_check(&self, wanted: &Spans, days: &Spans) -> Spans {
+        let hours = match self.peers {
+            Peers::None => return Spans::default(),
+            Peers::HourlyOverFiner => days.clone(),
+            Peers::FinerUnderHourly => {
+                let grid = self.granules.at_least(Unit::Hour);
+                let whole_days: Spans = wanted.iter().map(|span| self.days.inside(span)).collect();
+                let odd_hours: Spans = wanted.without(&whole_days).iter().map(|span| grid.inside(span)).collect();
+                odd_hours.union(&self.edge_days().intersect(days))
+            }
+            Peers::Other => self.edge_days().intersect(days),
+        };
+        hours.intersect(&self.filled).clip(Span::ALL.before(self.future))
+    }
+
+    /// The days with rows that follow an empty day, or that come before an empty day and later rows.
+    fn edge_days(&self) -> Spans {
+        let after_empty = self.filled.iter().filter(|span| self.seen.contains(span.start - 1)).map(|span| span.start);
+        let silences = self.interior_silences();
+        let before_silence = silences.iter().map(|silence| silence.start - 1);
+        after_empty.chain(before_silence).map(|instant| self.days.bucket(instant)).collect()
     }
 
     /// Empty days that have rows both before and after them.

@@ -30,7 +30,7 @@ impl Shift {
         let ends_with_month = self.length.months().is_some() && self.starts_month(span.end);
         if ends_with_month && !is_in_months {
             // 28 February meets 28 January, and not all that is left of January.
-            let last_day = self.zone.instant(self.zone.reading(span.end) - DAY);
+            let last_day = self.zone.instant(start_of_month(month_of(self.zone.reading(span.end))) - DAY);
             let next_day = self.reading_before(last_day).map(|reading| self.zone.instant(reading + DAY));
             return Span::new(self.instant(span.start), next_day.unwrap_or_else(|| self.instant(span.end)));
         }
@@ -49,6 +49,7 @@ impl Shift {
             let midnight = self.zone.instant(reading - reading.rem_euclid(DAY));
             return (self.zone.reading(midnight).div_euclid(DAY) == reading.div_euclid(DAY)).then_some(midnight);
         }
+        let reading = reading - reading.rem_euclid(DAY) + self.zone.reading(start).rem_euclid(DAY);
         Some(self.zone.earlier(reading)).filter(|&instant| self.zone.reading(instant) == reading)
     }
 
@@ -66,8 +67,9 @@ impl Shift {
 
     /// The same moment earlier. A day that the earlier month lacks comes to that month's end.
     fn instant(&self, instant: i64) -> i64 {
-        if self.reading_before(instant).is_some() {
-            return self.length.before(instant, &self.zone);
+        if let Some(reading) = self.reading_before(instant) {
+            let is_by_day = self.length.unit >= Unit::Day && reading.rem_euclid(DAY) == 0;
+            return if is_by_day { self.zone.instant(reading) } else { self.length.before(instant, &self.zone) };
         }
         let month = month_of(self.zone.reading(instant)) - self.length.months().unwrap_or(0);
         self.zone.instant(start_of_month(month + 1))
@@ -75,7 +77,12 @@ impl Shift {
 
     /// What the clock showed that much earlier, unless the earlier month lacks the day.
     fn reading_before(&self, instant: i64) -> Option<i64> {
-        let reading = self.zone.reading(instant);
+        let mut reading = self.zone.reading(instant);
+        // A day whose midnight the clock skipped still starts where other days do.
+        let midnight = reading - reading.rem_euclid(DAY);
+        if self.zone.instant(midnight) == instant {
+            reading = midnight;
+        }
         let before = self.length.unit.add_to_reading(-self.length.count, reading);
         (self.length.months().is_none() || civil(before).day() == civil(reading).day()).then_some(before)
     }

@@ -68,6 +68,22 @@ fn a_rollups_newest_granule_counts_where_no_finer_table_can_stand_in() {
 }
 
 #[test]
+fn a_day_that_a_table_has_only_a_part_of_goes_to_one_that_has_it_all() {
+    for (step, day) in STEPS {
+        let expired = rows(step, ALL_DAY) + "DELETE FROM raw WHERE at < '2024-03-14 15:00'";
+        for tables in [[RAW, DAILY], [&format!("{RAW}, priority: 1"), DAILY]] {
+            assert_eq!(ask(&project(&expired, &tables).serve(), &days(1, 14)), (14 * day, missing(&[])));
+        }
+        let outage = "CREATE TABLE hourly AS SELECT substr(at, 1, 14) || '00:00' AS at, sum(n) AS n FROM raw
+                      WHERE at NOT BETWEEN '2024-03-04 10:00' AND '2024-03-06 03:00'
+                        AND at NOT BETWEEN '2024-03-09 06:00' AND '2024-03-10 20:00' GROUP BY 1";
+        let hourly = RAW.replace("raw", "hourly").replace("1s", "1h");
+        let project = project(&(rows(step, ALL_DAY) + outage), &[RAW, &hourly]);
+        assert_eq!(ask(&project.serve(), &days(1, 14)), (14 * day, missing(&[])));
+    }
+}
+
+#[test]
 fn time_that_no_table_has_rows_for_is_named() {
     for (step, day) in STEPS {
         let faults =

@@ -63,6 +63,13 @@ fn rows_filed_under_the_wrong_value() {
 }
 
 #[test]
+fn a_finer_table_may_keep_fewer_days() {
+    let project = planted("DELETE FROM sales WHERE at < '2024-03-04 12:00'");
+    project.write("views/sales.yaml", VIEW.replace("since: 2024-03-01, ", ""));
+    assert_eq!(differences(&project, &[]), json!([]));
+}
+
+#[test]
 fn a_day_loaded_twice() {
     let project = planted("INSERT INTO daily SELECT * FROM daily WHERE day = '2024-03-02'");
     assert_eq!(
@@ -95,6 +102,6 @@ fn rows_that_begin_or_end_where_the_view_does_not_say() {
     let raw =
         "raw is said to hold time from 2024-03-01T00:00:00+00:00, but its first row is at 2024-03-04T00:00:00+00:00";
     let daily =
-        "daily is said to hold time until 2024-03-11T00:00:00+00:00, but its last row is at 2024-03-08T00:00:00+00:00";
+        "daily is to hold time until 2024-03-11T00:00:00+00:00, but its last row is at 2024-03-08T00:00:00+00:00";
     assert!(ran.code == 1 && ran.out.contains(raw) && ran.out.contains(daily), "{ran:?}");
 }

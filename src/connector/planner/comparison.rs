@@ -32,12 +32,16 @@ impl Planner {
         let mut metrics = Vec::new();
         for ((now, before), end) in shown.iter().zip(&mut reading.metrics).zip(ends) {
             let mut lacking = before.routing.missing.clone();
+            // Whole granules can make the last value meet one that is much longer, as half a day would a whole one.
+            if let Some(last) = last_value_span(present, &now.routing)
+                && now.routing.covered.end() >= Some(end.min(self.now))
+                && surplus(&now.routing, &before.routing, last).abs() > last.seconds() / 10
+            {
+                lacking = lacking.union(&Span::new(before.span.end - 1, before.span.end).into());
+            }
             let is_far_off =
                 before.routing.skipped.is_some_and(|skipped| skipped.seconds() > before.span.seconds() / 2);
             if (ends_now || query.interval.snap) && !is_far_off {
-                if buckets.is_none() && differ_in_length(&now.routing, &before.routing) {
-                    lacking = before.span.into();
-                }
                 (before.routing.skipped, before.routing.added) = (None, None);
             }
             let present_lacking: Spans = now.routing.missing.clip(Span::ALL.before(end));
@@ -62,9 +66,19 @@ impl Planner {
     }
 }
 
-/// Whether whole granules have made one period over a tenth longer than the other.
-fn differ_in_length(present: &Routing, earlier: &Routing) -> bool {
+/// The time that a metric's last value stands on.
+fn last_value_span(present: &Period, routing: &Routing) -> Option<Span> {
+    let covered = routing.covered.hull()?;
+    let Some(buckets) = &present.selection.buckets else { return Some(covered) };
+    let bucket = buckets.bucket(covered.end - 1);
+    let window = present.window.as_ref().and_then(|window| window.span_at(bucket.start));
+    Some(window.unwrap_or(bucket).intersect(covered))
+}
+
+/// How many seconds whole granules have added to the value that the `last` one meets.
+fn surplus(present: &Routing, earlier: &Routing, last: Span) -> i64 {
     let seconds = |span: Option<Span>| span.map_or(0, Span::seconds);
-    let surplus = seconds(earlier.added) - seconds(earlier.skipped) + seconds(present.skipped);
-    surplus.abs() > present.covered.seconds() / 10
+    let at_end = seconds(earlier.added);
+    let starts_with_period = present.covered.hull().is_some_and(|covered| covered.start == last.start);
+    at_end + if starts_with_period { seconds(present.skipped) - seconds(earlier.skipped) } else { 0 }
 }

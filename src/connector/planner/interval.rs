@@ -6,7 +6,7 @@ use crate::dsl::Buckets;
 use crate::error::{Error, Result};
 use crate::router::{Evidence, Router};
 use crate::time::Unit::{Day, Hour, Minute, Month, Quarter, Second, Week, Year};
-use crate::time::{Anchors, Granularity, Grid, Span, Spans, Unit};
+use crate::time::{Anchors, Granularity, Grid, Shift, Span, Spans, Unit};
 use crate::view::MetricId;
 
 #[rustfmt::skip]
@@ -70,7 +70,12 @@ impl Resolver<'_> {
 
     /// The finest buckets that are few enough, among those that leave out the least.
     fn auto(&self, max_points: usize, evidence: &mut Evidence) -> Result<Grid> {
-        let detail = format!("even buckets of 1y are more than maxPoints, which is {max_points}");
+        let detail = match self.query.compare {
+            Some(length) => {
+                format!("all buckets that can be compared by {length} are more than maxPoints, which is {max_points}")
+            }
+            None => format!("even buckets of 1y are more than maxPoints, which is {max_points}"),
+        };
         let mut best = Err(Error::invalid(detail).at("/maxPoints"));
         for grid in AUTO.map(|(count, unit)| self.grid(Granularity::of(count, unit))) {
             match (self.left_out(&grid, max_points, evidence), &best) {
@@ -84,10 +89,11 @@ impl Resolver<'_> {
         best.map(|(_, grid)| grid)
     }
 
-    /// The seconds that these buckets leave out, unless they are too many.
+    /// The seconds that these buckets leave out, unless they are too many, or the earlier period has none like them.
     fn left_out(&self, grid: &Grid, max_points: usize, evidence: &mut Evidence) -> Result<Option<i64>> {
         let asked = self.asked(Some(grid), evidence)?;
-        if grid.count(asked) as usize > max_points {
+        let can_compare = |length| Shift::new(length, &grid.zone, Some(grid)).is_some();
+        if grid.count(asked) as usize > max_points || !self.query.compare.is_none_or(can_compare) {
             return Ok(None);
         }
         let (span, router) = (self.snapped(asked, Some(grid))?, Router { buckets: Some(grid), ..self.router });

@@ -31,6 +31,15 @@ pub(super) async fn answer(question: Question, survey: &mut Survey, probe: &Prob
             let found = slots_with_rows(&survey.days, first_spans(&days), probe).await?;
             survey.learn_days(&found.asked, &found.filled, found.last_row);
         }
+        Question::Hours(hours) if survey.granules == survey.granules.at_least(Unit::Hour) => {
+            // Such a table is small for the time that it covers, and its hours are too many to seek.
+            let asked = first_spans(&hours);
+            survey.learn_hours(&asked, &probe.scan(&survey.granules, &asked).await?);
+        }
+        Question::Hours(hours) => {
+            let found = slots_with_rows(&survey.granules.at_least(Unit::Hour), first_spans(&hours), probe).await?;
+            survey.learn_hours(&found.asked, &found.filled);
+        }
         Question::AnyRow(span) => survey.learn_any_row(span, probe.row(span, Which::Any).await?),
         Question::NewestRow(end) => survey.learn_newest_row(newest_row(end, survey.taken_at, probe).await?),
         Question::Rhythm(newest) => {

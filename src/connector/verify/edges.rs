@@ -55,7 +55,8 @@ pub(super) async fn verify_edges(
                 format!("is said to hold time from {from}, but its first row is at {}", at(first))
             }
             (Some(Silence::AfterNewest(_)), Some((_, last))) => {
-                format!("is said to hold time until {until}, but its last row is at {}", at(last))
+                let cure = "if that is normal, give it `until` or `sparse: true`";
+                format!("is to hold time until {until}, but its last row is at {}; {cure}", at(last))
             }
             _ => format!("has no rows from {from} until {until}; if that is normal, give it `sparse: true`"),
         };

@@ -57,9 +57,12 @@ impl Pair<'_> {
 
     fn comparisons(&self, report: &mut Report) -> Vec<Comparison> {
         let (view, planner) = (&self.execution.topic.view, self.execution.planner());
-        let Some(rows) = self.extents.iter().map(|(_, rows)| *rows).collect::<Spans>().hull() else {
+        // Time in which only one of them has rows is a matter of how long each keeps them, or is reported by itself.
+        let [coarse_rows, fine_rows] = self.extents.map(|(_, rows)| rows);
+        let rows = coarse_rows.intersect(fine_rows);
+        if rows.is_empty() {
             return Vec::new();
-        };
+        }
         let tables = self.extents.map(|(table, _)| table);
         let [coarse, fine] = tables.map(|table| &view[table]);
         let mut comparisons: Vec<Comparison> = Vec::new();
@@ -77,7 +80,9 @@ impl Pair<'_> {
                 );
                 continue;
             };
-            let span = buckets.inside(shared).intersect(buckets.around(rows));
+            let begin_together = buckets.floor(coarse_rows.start) == buckets.floor(fine_rows.start);
+            let start = if begin_together { buckets.floor(rows.start) } else { buckets.ceil(rows.start) };
+            let span = buckets.inside(shared).intersect(Span::new(start, buckets.ceil(rows.end)));
             let takes_it = |known: &&mut Comparison| {
                 let known_measures = [coarse, fine].map(|table| &table.measures[&known.metrics[0]]);
                 known.span == span

@@ -236,6 +236,9 @@ impl ClickHouse {
         let mut settings: Vec<(&str, &str)> = known.map(|(reset, _)| reset).collect();
         if !self.is_locked.load(Ordering::Relaxed) {
             settings.push(("log_comment", &statement.tag));
+            if statement.stops_early {
+                settings.extend([("max_block_size", "256"), ("max_threads", "1")]);
+            }
             // Together they end the statement even if this process is killed.
             settings.extend([("readonly", "2"), ("cancel_http_readonly_queries_on_client_close", "1")]);
             if self.compress {
