@@ -34,16 +34,16 @@ impl Restriction {
 
 /// A request that reads tables.
 pub(super) enum Bound {
-    Query(Query),
-    Values(ValuesQuery),
+    Query(Box<Query>),
+    Values(Box<ValuesQuery>),
 }
 
 /// `None` for a request that reads no table.
 pub(super) fn bind(request: &Request, view: &Arc<View>, caller: &Caller, now: i64) -> Result<Option<Bound>> {
     let restriction = Restriction::of(caller, view)?;
     Ok(match &request.kind {
-        Kind::Query(request) => Some(Bound::Query(Query::bind(request, view, &restriction, now)?)),
-        Kind::DimensionValues(request) => Some(Bound::Values(ValuesQuery::bind(request, view, &restriction)?)),
+        Kind::Query(request) => Some(Bound::Query(Query::bind(request, view, &restriction, now)?.into())),
+        Kind::DimensionValues(request) => Some(Bound::Values(ValuesQuery::bind(request, view, &restriction)?.into())),
         Kind::Topics | Kind::Dimensions(_) | Kind::Metrics(_) => None,
     })
 }
