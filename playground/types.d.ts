@@ -126,6 +126,8 @@ export interface Route {
 export interface Statement extends Stretch {
   table: string;
   source: string;
+  /** The cache has its result. */
+  cached: boolean;
   sql?: string;
 }
 

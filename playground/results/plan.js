@@ -55,9 +55,10 @@ function routeOf({ stretches, gaps, passedOver }) {
 
 /** @param {Statement} statement */
 function statementOf(statement) {
-  const { table, sql } = statement;
-  const summary = h("summary", {}, `SQL for ${table} `, h("span", { class: "muted" }, stretchText(statement)));
-  const absence = h("p", { class: "muted" }, "It has no SQL, or this key lacks the debug permission.");
+  const { table, sql, cached } = statement;
+  const stretch = h("span", { class: "muted" }, stretchText(statement));
+  const summary = h("summary", {}, `SQL for ${table} `, stretch, cached && badge("cached"));
+  const absence = h("p", { class: "muted" }, "Its SQL waits for another step, or this key lacks the debug permission.");
   return h("details", {}, summary, sql ? h("pre", { class: "code" }, sql) : absence);
 }
 

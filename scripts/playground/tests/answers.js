@@ -26,13 +26,14 @@ test("data stays text, long integers stay exact, and gaps stay gaps", () =>
   ));
 
 test("the plan has the tables, the reasons, the SQL and the cache", () =>
-  onDemo(MARCH, async (page) => {
+  onDemo({ ...MARCH, interval: { start: "2020-03-16", until: "2020-03-16 12:00" } }, async (page) => {
     await answered(page);
     await press(page, "Run");
     await see(page, "#status", "cache hit");
     await press(page, "Plan");
     assert.deepEqual(await page.locator("#plan .timeline b").allTextContents(), ["archive_hourly"]);
     assert.match(await page.locator("#plan .timeline").innerText(), /^daily\s+.*1d/m);
+    await see(page, "#plan summary", "cached");
     await page.getByText("SQL for archive_hourly").click();
     await see(page, "#plan", "FROM cdn_2020_1h");
     await page.getByText("Operators").click();
