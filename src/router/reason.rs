@@ -21,7 +21,7 @@ pub(crate) enum Reason {
     HasNoWholeGranule,
     /// It ranks below this table.
     Outranked(TableId, &'static str),
-    /// It ranks above those that were chosen, but the metric must come from one statement.
+    /// It would serve some of the time, but the metric must come from one statement.
     CannotMerge,
     /// It ranks above those that were chosen, but they serve more time, or can sort it all.
     ServesOnlyPart,
@@ -90,12 +90,17 @@ impl Route {
         if declared.is_empty() {
             return Reason::HoldsNone;
         }
+        let servable = holder.servable(&Spans::from(self.interval), None);
+        let served: Spans = self.stretches.iter().map(|stretch| stretch.span).collect();
+        if !self.merges(view) && !servable.without(&served).is_empty() {
+            return Reason::CannotMerge;
+        }
         if let Some(winner) = winner {
             return Reason::Outranked(winner.table, self.advantage(winner.table, holder.table, view));
         }
         if holder.presence.empty.covers(declared) {
             Reason::HasNoRows
-        } else if holder.servable(&Spans::from(self.interval), None).is_empty() {
+        } else if servable.is_empty() {
             Reason::HasNoWholeGranule
         } else if self.merges(view) {
             Reason::ServesOnlyPart

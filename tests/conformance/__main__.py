@@ -20,7 +20,7 @@ from pathlib import Path
 
 import clients
 
-from . import analysisql, answers, exact, faults, first_view, indexes, own_sql, together
+from . import analysisql, answers, coverage, exact, faults, first_view, indexes, own_sql, together
 from .cases import cases
 from .engines import ENGINES, Engine, Server
 from .engines.base import ROOT
@@ -96,6 +96,8 @@ class Run:
                     self.named_check(answers.percentiles_are_near_their_ranks, proxy)
         self.named_check(answers.a_misfit_is_an_error_that_names_it, engine)
         self.named_check(answers.a_watermark_finds_the_newest_row, engine, self.stride)
+        self.named_check(coverage.missing_days_are_named, engine)
+        self.named_check(coverage.a_missing_day_is_read_from_another_table, engine)
         self.named_check(first_view.init_writes_a_first_view, engine)
         self.named_check(exact.no_digit_is_lost, engine)
         self.named_check(exact.init_picks_exact_types, engine)

@@ -40,7 +40,7 @@ def view(name: str, tables: dict[str, Json]) -> Json:
         "amount_per_event": {"formula": "amount / events"},
     }
     dimensions = {"note": {}, "status": {"type": "integer"}}
-    tables = {name: table | {"dimensions": list(dimensions)} for name, table in tables.items()}
+    tables = {name: table | {"dimensions": list(dimensions), "sparse": True} for name, table in tables.items()}
     return {"topic": name, "timezone": ZONE, "dimensions": dimensions, "metrics": metrics, "tables": tables}
 
 

@@ -41,9 +41,9 @@ def templates(engine: Engine) -> dict[str, str]:
 
 
 def topic(name: str, table: Json, metrics: Metrics, dimensions: dict[str, tuple[str, str]] | None = None) -> Json:
-    """A topic with one table. Each dimension has its type and its SQL."""
+    """A topic with one table, whose rows are scattered. Each dimension has its type and its SQL."""
     dimensions = dimensions or {}
-    defaults = {"source": "main", "granularity": "1s", "time": INSTANT}
+    defaults = {"source": "main", "granularity": "1s", "time": INSTANT, "sparse": True}
     columns = {name: sql for name, (_, sql) in dimensions.items() if sql != name}
     rules = {name: rule for name, (_, rule) in metrics.items()}
     return {

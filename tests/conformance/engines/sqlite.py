@@ -25,7 +25,7 @@ class Sqlite(Engine):
     def load(self) -> None:
         FOLDER.mkdir(parents=True, exist_ok=True)
         with contextlib.closing(sqlite3.connect(self.source()["path"])) as database, database:
-            for table in ("events", "history"):
+            for table in TABLES:
                 columns = self.columns(table)
                 database.execute(f"DROP TABLE IF EXISTS {table}")
                 database.execute(f"CREATE TABLE {table} ({self.definitions(columns)})")

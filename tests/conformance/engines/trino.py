@@ -64,7 +64,7 @@ class Presto(Server):
 
     def load(self) -> None:
         self.run(f"CREATE SCHEMA IF NOT EXISTS {SCHEMA}")
-        for table in ("events", "history"):
+        for table in TABLES:
             self.fill(f"{SCHEMA}.{table}", TABLES[table], self.columns(table))
 
     def fill(self, table: str, rows: list[Row], columns: list[Column], options: str = "") -> None:
