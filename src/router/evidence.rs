@@ -39,8 +39,9 @@ impl Evidence {
             for holder in &route.fit.holders {
                 let own = route.stretches.iter().filter(|stretch| stretch.table == holder.table);
                 let read: Spans = own.map(|stretch| stretch.span).collect();
-                self.rely_on(holder, &read.union(&routing.missing));
-                self.take_as_silent(holder, &routing.missing.union(&route.quiet_days_of_rollups(holder)));
+                let unserved = routing.missing.union(&route.edges_rounded_by(holder));
+                self.rely_on(holder, &read.union(&unserved));
+                self.take_as_silent(holder, &unserved.union(&route.quiet_days_of_rollups(holder)));
             }
         }
     }
@@ -54,6 +55,15 @@ fn add(spans_by_key: &mut BTreeMap<SurveyKey, Spans>, holder: &Holder, spans: &S
 }
 
 impl Route {
+    /// The interval's first and last second, where that end was moved and this table has a say in how far.
+    fn edges_rounded_by(&self, holder: &Holder) -> Spans {
+        let Self { interval, rounded, .. } = self;
+        let has_a_say = |edge: i64, moved: i64| edge < moved && holder.granules.ceil(edge) <= moved;
+        let first = has_a_say(interval.start, rounded.start).then_some(interval.start);
+        let last = has_a_say(interval.end, rounded.end).then_some(interval.end - 1);
+        first.into_iter().chain(last).map(|second| Span::new(second, second + 1)).collect()
+    }
+
     /// The empty days that tables coarser than `finer` are read across. Late rows would reach `finer` first.
     fn quiet_days_of_rollups(&self, finer: &Holder) -> Spans {
         let mut quiet = Spans::default();

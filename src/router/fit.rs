@@ -67,7 +67,7 @@ impl<'a> Router<'a> {
     pub(super) fn holder(&self, table: TableId, place: &Place, metric: Option<MetricId>, interval: Span) -> Holder {
         let (holding, declared) = (&self.view[table].holding, self.declared(table, place, metric));
         let survey = SurveyKey::of(self.view, table, metric);
-        let asked_end = interval.end.min(declared.end).min(self.now);
+        let asked_end = place.granules.ceil(interval.end.min(self.now)).min(declared.end).min(self.now);
         let presence = survey.and_then(|key| self.holdings.surveys.get(&key)).map(|survey| survey.presence(asked_end));
         Holder {
             table,

@@ -51,7 +51,7 @@ pub(super) fn settle_holdings(holders: &mut [Holder], now: i64) {
     let mut held = Vec::new();
     for (index, holder) in holders.iter().enumerate() {
         let empty = holder.presence.empty.clip(holder.declared);
-        let silent_everywhere = empty.without(&rows_in_others(holders, &with_rows, &empty));
+        let silent_everywhere = empty.without(&rows_in_others(holders, &with_rows, &holder.presence.empty));
         let excused = silent_everywhere.intersect(&quiet).union(&holder.quiet_tail(&silent_everywhere));
         held.push(with_rows[index].union(&excused.without(&handed_over[index])));
     }

@@ -46,7 +46,9 @@ impl Router<'_> {
         let limit = if is_forecast { limit } else { limit.min(self.now) };
         let grid = self.buckets.unwrap_or(&holder.granules);
         // A day that is missing inside a month does not make the month any older.
-        holder.bridged(&holder.held).iter().rev().find_map(|span| {
+        let no_rows = holder.presence.empty.union(&holder.presence.empty_hours);
+        let holes: Spans = holder.held.gaps().iter().filter(|&gap| no_rows.covers(gap)).collect();
+        holder.held.union(&holes).iter().rev().find_map(|span| {
             let bucket = grid.bucket(grid.floor(span.end.min(limit)) - 1);
             (holder.whole_granules(span.intersect(bucket), None) == bucket).then_some(bucket)
         })

@@ -85,6 +85,8 @@ pub(crate) struct Route {
     alone: Vec<Stretch>,
     fit: Fit,
     interval: Span,
+    /// `interval`, with its ends moved to granule boundaries.
+    rounded: Span,
 }
 
 /// The time that one statement reads from one table.
@@ -136,9 +138,15 @@ impl Router<'_> {
     }
 
     fn share(&self, fits: Vec<Fit>, interval: Span) -> Routing {
-        let (wanted, horizon) = self.readable(&fits, interval);
-        let present = (wanted.end == self.now + 1).then_some(wanted.end);
-        let (covered, assignments) = self.assign_alike(&fits, wanted, interval, present);
+        let (mut wanted, horizon) = self.readable(&fits, interval);
+        let present_in = |wanted: Span| (wanted.end == self.now + 1).then_some(wanted.end);
+        let (mut covered, mut assignments) = self.assign_alike(&fits, wanted, interval, present_in(wanted));
+        // Time past the end is read only to finish the granule that the interval ends in.
+        if covered.end() > Some(interval.end) && !covered.covers(Span::new(interval.end - 1, wanted.end)) {
+            wanted = wanted.before(interval.end);
+            (covered, assignments) = self.assign_alike(&fits, wanted, interval, present_in(wanted));
+        }
+        let present = present_in(wanted);
 
         let is_running = present.is_some() && horizon == wanted.end && covered.end() == present;
         let running_end = |fit: &Fit| fit.holding(self.now).map(|holder| holder.granules.next(self.now)).min();
@@ -162,6 +170,7 @@ impl Router<'_> {
             alone: fit.holders.iter().filter_map(alone).collect(),
             fit,
             interval,
+            rounded: wanted,
         };
         Routing {
             routes: fits.into_iter().zip(assignments).map(route).collect(),

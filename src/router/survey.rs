@@ -170,8 +170,10 @@ impl Survey {
         if let Some(unseen) = self.unseen(&days.iter().map(widened).collect()) {
             return Some(Question::Days(unseen));
         }
-        if !self.filled.overlaps(Span::new(EARLIEST, hull.start + 1))
-            && let Some(unseen) = self.unseen(&all.before(hull.start).into())
+        // Empty days are a hole if there is any row before them.
+        let oldest_day = self.filled.hull().map_or(LATEST, |filled| filled.start);
+        if let Some(before_oldest) = days.iter().rev().find(|span| span.start < oldest_day)
+            && let Some(unseen) = self.unseen(&all.before(before_oldest.start).into())
         {
             return unseen.hull().map(Question::AnyRow);
         }
