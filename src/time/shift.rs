@@ -1,7 +1,7 @@
 //! Which earlier time a `compare` sets beside the present.
 
 use super::granularity::{month_of, start_of_month};
-use super::{DAY, Granularity, Grid, Span, Unit, Zone, civil};
+use super::{DAY, Granularity, Grid, HOUR, Span, Unit, Zone, civil};
 
 /// How far back the earlier period lies. Days and longer units follow the local calendar.
 #[derive(Clone, Debug)]
@@ -23,6 +23,32 @@ impl Shift {
 
     /// The earlier period of `span`. Whole months meet whole months, and anything else meets the same days.
     pub fn span(&self, span: Span) -> Span {
+        let earlier = self.by_its_ends(span);
+        let has_short_buckets = self.buckets.as_ref().is_some_and(|buckets| buckets.granularity.seconds() <= HOUR);
+        if has_short_buckets && self.length.unit >= Unit::Day {
+            self.with_every_partner(span, earlier)
+        } else {
+            earlier
+        }
+    }
+
+    /// Near a clock change, a bucket's partner may lie outside what the ends of `span` lead to.
+    fn with_every_partner(&self, span: Span, mut earlier: Span) -> Span {
+        if self.reading_before(span.start).is_some_and(|reading| reading != self.zone.reading(earlier.start)) {
+            earlier.start = self.zone.last_change(earlier.start).unwrap_or(earlier.start);
+        }
+        let segments = self.zone.segments(Span::new(span.start, span.end + 1));
+        for change in segments.skip(1).map(|segment| segment.start) {
+            if self.reading_before(change - 1).is_some() {
+                let repeated = if change < span.end { self.instant(change) } else { earlier.start };
+                earlier.start = earlier.start.min(repeated);
+                earlier.end = earlier.end.max(self.instant(change - 1) + 1);
+            }
+        }
+        earlier
+    }
+
+    fn by_its_ends(&self, span: Span) -> Span {
         let is_in_months = match &self.buckets {
             Some(buckets) => buckets.granularity.months().is_some(),
             None => self.starts_month(span.start),
@@ -146,6 +172,21 @@ mod tests {
         assert_eq!([days.partner(at("03-28")), days.partner(at("03-29"))], [Some(at("02-28")), None]);
         assert_eq!([days.partners_of(at("01-28")), days.partners_of(at("01-29"))], [vec![at("02-28")], vec![]]);
         assert_eq!(shift("1y", Some("1w")).unwrap().partner(at("12-25")), Some(at("12-25") - 364 * DAY));
+    }
+
+    #[test]
+    fn an_hour_meets_a_whole_hour_when_the_clocks_change() {
+        let zone: Zone = "America/New_York".parse().unwrap();
+        let hours = Grid { granularity: "1h".parse().unwrap(), zone: zone.clone(), week_start: WeekStart::default() };
+        let shift = Shift::new("1d".parse().unwrap(), &zone, Some(&hours)).unwrap();
+        // In UTC. The first ends between the two hours from 01:00, and the second starts at a time that was skipped.
+        for (present, earlier) in [
+            (["11-05T04:00", "11-05T06:00"], ["11-04T04:00", "11-04T06:00"]),
+            (["03-13T06:30", "03-13T08:00"], ["03-12T07:00", "03-12T08:00"]),
+        ] {
+            let [present, earlier] = [present, earlier].map(|[start, end]| Span::new(at(start), at(end)));
+            assert_eq!(shift.span(present), earlier);
+        }
     }
 
     #[test]
