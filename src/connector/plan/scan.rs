@@ -24,7 +24,7 @@ pub(crate) struct Selection {
 }
 
 /// The part of an answer that a scan is for.
-#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, schemars::JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Purpose {
     Rows,

@@ -24,7 +24,7 @@ pub(super) fn describe(steps: &[Step], view: &View, zone: &Zone) -> Meta {
                 }
             }
             for warning in warnings_of(routing, step.purpose, view, zone) {
-                let known = warnings.entry((warning.code(), warning.span)).or_insert(warning);
+                let known = warnings.entry((step.purpose, warning.code(), warning.span)).or_insert(warning);
                 add_name(&mut known.metrics, metric.map(|metric| &view[metric].name));
             }
         }
@@ -38,9 +38,24 @@ pub(super) fn describe(steps: &[Step], view: &View, zone: &Zone) -> Meta {
     };
     Meta {
         tables: tables.into_iter().map(table_use).collect(),
-        warnings: warnings.into_values().collect(),
+        warnings: without_repeats(warnings.into_iter().map(|((purpose, ..), warning)| (purpose, warning))),
         ..Meta::default()
     }
+}
+
+/// The ranking and the totals are of the same time as the rows, and mostly lack what those do.
+fn without_repeats(warnings: impl Iterator<Item = (Purpose, Warning)>) -> Vec<Warning> {
+    let mut kept: Vec<Warning> = Vec::new();
+    for (purpose, warning) in warnings {
+        let says_it = |known: &Warning| {
+            let names_its_metrics = warning.metrics.iter().all(|metric| known.metrics.contains(metric));
+            (known.code, known.span) == (warning.code, warning.span) && names_its_metrics
+        };
+        if matches!(purpose, Purpose::Rows | Purpose::Previous) || !kept.iter().any(says_it) {
+            kept.push(warning);
+        }
+    }
+    kept
 }
 
 fn add_name(names: &mut Vec<String>, name: Option<&String>) {

@@ -123,25 +123,19 @@ impl Planner {
         let mut selection = query.selection.clone();
         selection.purpose = Purpose::Ranking;
         let best_of = |reading: &Reading| {
-            let plan =
-                reading.merged(&selection, &self.view).then(reading.formula(1, reading.metrics.len(), &selection));
-            let sorted = plan.then(Sort(vec![(ColumnName::Metric(top.by), Direction::Descending)]));
+            let values = reading.merged(&selection, &self.view).then(reading.formula_to_rank_by());
+            let sorted = values.then(Sort(vec![(ColumnName::Metric(top.by), Direction::Descending)]));
             sorted.then(Limit { offset: 0, count: Some(top.count) }).shared()
         };
-        let mut asked = vec![(top.by, present.span)];
-        let reading = self.route(&selection, &asked, true)?;
+        let reading = self.route(&selection, &[(top.by, present.span)], true)?;
 
-        // Other tables, and the earlier period, may have series that the ranking's own rows lack.
-        let is_ranked = |table| reading.reads.iter().any(|read| read.stretch.table == table);
-        let mut wider = None;
-        if earlier.is_some() || !present.reading.reads.iter().all(|read| is_ranked(read.stretch.table)) {
-            asked.extend(query.shown.iter().map(|&metric| (metric, present.span)));
-            if let Some(earlier) = earlier {
-                let metrics = earlier.reading.metrics.iter();
-                asked.extend(metrics.map(|routed| (routed.metric, routed.span.intersect(earlier.span))));
-            }
-            wider = Some(best_of(&self.route(&selection, &asked, true)?));
+        // Other tables and other time may have series that the ranking's own rows lack.
+        let mut wider = reading.clone();
+        let earlier_metrics = earlier.iter().flat_map(|earlier| &earlier.reading.metrics);
+        for routed in present.reading.metrics[..query.shown.len()].iter().chain(earlier_metrics) {
+            wider.add_series_of(routed, &self.view);
         }
+        let wider = (wider.reads.len() > reading.reads.len()).then(|| best_of(&wider));
         Ok(Ranking { plan: best_of(&reading), reading, wider })
     }
 

@@ -7,7 +7,7 @@ use crate::router::{Router, Routing, Stretch, prefer_one_table};
 use crate::time::{Span, Spans};
 use crate::view::{MetricId, Rule, View};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Reading {
     pub metrics: Vec<Routed>,
     inputs: Vec<(Input, Vec<Stretch>)>,
@@ -15,6 +15,7 @@ pub(crate) struct Reading {
 }
 
 /// A metric, and where it is read.
+#[derive(Clone)]
 pub(crate) struct Routed {
     pub metric: MetricId,
     pub span: Span,
@@ -24,6 +25,7 @@ pub(crate) struct Routed {
 }
 
 /// One statement, or one call of a calculator.
+#[derive(Clone)]
 pub(crate) struct Read {
     pub stretch: Stretch,
     pub metrics: Vec<MetricId>,
@@ -47,6 +49,19 @@ impl Reading {
             reading.metrics.push(Routed { metric, span, routing, inputs });
         }
         Ok(reading)
+    }
+
+    /// Also reads where another reading's metric is read, to find the series that have rows there.
+    pub fn add_series_of(&mut self, routed: &Routed, view: &View) {
+        for (&base, route) in view[routed.metric].bases.iter().zip(&routed.routing.routes) {
+            for &stretch in &route.stretches {
+                let is_alike = |read: &&Read| read.stretch.table == stretch.table;
+                let known: Spans = self.reads.iter().filter(is_alike).map(|read| read.stretch.span).collect();
+                if !known.covers(stretch.span) {
+                    self.add_input(view, base, &[stretch], &routed.routing.missing);
+                }
+            }
+        }
     }
 
     fn add_input(&mut self, view: &View, metric: MetricId, stretches: &[Stretch], missing: &Spans) -> Input {
@@ -96,6 +111,16 @@ impl Reading {
             metrics: self.computed().take(computed).collect(),
             row_inputs: self.metrics[..adding_rows].iter().flat_map(|routed| routed.inputs.clone()).collect(),
             buckets: selection.buckets.clone(),
+        }
+    }
+
+    /// Computes its first metric for each series that any input has. One with no rows of that metric gets no value.
+    pub fn formula_to_rank_by(&self) -> Formula {
+        let only_with_rows = |computed| Computed { covered: Spans::default(), ..computed };
+        Formula {
+            metrics: self.computed().take(1).map(only_with_rows).collect(),
+            row_inputs: self.inputs.iter().map(|(input, _)| *input).collect(),
+            buckets: None,
         }
     }
 
