@@ -1,12 +1,42 @@
 //! Seeded property tests of the whole pipeline, on SQLite.
+//!
+//! `world` and `request` make the cases. `calendar`, `periods` and `oracle` work out the right answers by brute force,
+//! and share no code with the product.
 
+mod answers;
 mod caching;
+mod calendar;
+mod cases;
+mod coverage;
+mod metrics;
 mod oracle;
+mod periods;
 mod request;
-mod stitching;
+mod table;
+mod values;
 mod world;
 
-/// `SEEDS=5000 cargo test` searches further than the usual quick run.
+use std::collections::BTreeMap;
+
+/// `SEEDS=5000 cargo test` searches further than the usual quick run, and `SEEDS=17..18` repeats one seed.
 fn seeds(usual: u64) -> std::ops::Range<u64> {
-    0..std::env::var("SEEDS").map_or(usual, |count| count.parse().unwrap())
+    let Ok(seeds) = std::env::var("SEEDS") else { return 0..usual };
+    let (first, end) = seeds.split_once("..").unwrap_or(("0", &seeds));
+    first.parse().unwrap()..end.parse().unwrap()
+}
+
+/// How often each kind of case has occurred.
+#[derive(Debug, Default)]
+struct Tally(BTreeMap<&'static str, usize>);
+
+impl Tally {
+    fn note(&mut self, kind: &'static str, has_occurred: bool) {
+        *self.0.entry(kind).or_default() += usize::from(has_occurred);
+    }
+
+    fn assert_each_occurred(&self, times: usize) {
+        println!("{:?}", self.0);
+        let rare: Vec<_> = self.0.iter().filter(|(_, count)| **count < times).collect();
+        assert!(!self.0.is_empty() && rare.is_empty(), "too few cases: {rare:?}");
+    }
 }

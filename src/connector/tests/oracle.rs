@@ -1,186 +1,252 @@
-//! Answers a query by brute force over the raw events. It shares no code with the product.
+//! Answers a query by brute force over the events that count.
 
 use std::cmp::Ordering;
-use std::collections::BTreeSet;
-use std::ops::Range;
 
-use jiff::{Timestamp, ToSpan};
 use serde_json::{Value as Json, json};
 
-use super::world::{Event, World};
+use super::calendar::{NEVER, Span, is_within, overlaps};
+use super::metrics::{value, value_of_nothing};
+use super::periods::{Case, Counted, Period};
+use super::world::Event;
 
+/// A query, and what each part of its answer counts.
 pub struct Oracle<'a> {
-    pub world: &'a World,
-    pub query: &'a Json,
-    /// Whether a metric counts a second, given that the interval does or does not hold it.
-    pub counts: &'a dyn Fn(&str, i64, bool) -> bool,
+    pub case: &'a Case<'a>,
+    pub present: Period<'a>,
+    pub earlier: Option<Period<'a>>,
+    pub ranking: Option<Counted<'a>>,
 }
 
-struct Series<'a> {
-    key: Vec<Json>,
-    is_other: bool,
-    events: Vec<&'a Event>,
+/// The values of the groups, or *Other*, which has those of the series that it leaves out.
+enum Series {
+    Of(Vec<Json>),
+    Other(Vec<Vec<Json>>),
 }
 
+/// A bucket of a period, and the time that its values stand on.
+struct Cell {
+    bucket: Span,
+    window: Span,
+    /// The time of the events that it takes, which for the last bucket includes what is counted past the end.
+    takes: Span,
+}
+
+/// One for each metric of a period.
 type Values = Vec<Option<f64>>;
 
 pub fn names(list: &Json) -> Vec<&str> {
-    list.as_array().unwrap().iter().map(|name| name.as_str().unwrap()).collect()
+    list.as_array().into_iter().flatten().map(|name| name.as_str().unwrap()).collect()
 }
 
-impl<'a> Oracle<'a> {
-    /// Each row as a list, with every number as a float.
-    pub fn rows(&self) -> Vec<Vec<Json>> {
-        let (query, interval) = (self.query, self.interval());
-        let earlier = self.week_before(interval.start)..self.week_before(interval.end);
+pub fn columns(query: &Json) -> Vec<String> {
+    let mut columns = Vec::from_iter(query["granularity"].is_string().then_some("timeBucket"));
+    columns.extend(names(&query["groups"]));
+    columns.extend((query["top"]["other"] == true).then_some("isOther"));
+    let mut columns: Vec<String> = columns.into_iter().map(str::to_owned).collect();
+    let suffixes: &[&str] = if query["compare"].is_null() { &[""] } else { &["", "_previous", "_change"] };
+    for metric in names(&query["metrics"]) {
+        columns.extend(suffixes.iter().map(|suffix| format!("{metric}{suffix}")));
+    }
+    columns
+}
+
+impl Oracle<'_> {
+    pub fn rows(&self) -> Vec<Json> {
+        let query = self.case.query;
+        let mut rows = self.all_rows();
+        if query["having"].is_object() {
+            let having = self.with_times_resolved(&query["having"]);
+            rows.retain(|row| matches(&having, &|name| row[name].clone()));
+        }
+
+        let asked = query["orders"].as_array().into_iter().flatten();
+        let asked = asked.map(|order| (order["name"].as_str().unwrap(), order["sort"] == "desc"));
+        let ties = ["timeBucket", "isOther"].into_iter().chain(names(&query["groups"]));
+        let orders: Vec<_> = asked.chain(ties.map(|name| (name, false))).collect();
+        rows.sort_by(|a, b| first_difference(orders.iter().map(|&(name, desc)| order(&a[name], &b[name], desc))));
+
+        let columns = columns(query);
+        let shown = |row: Json| {
+            let value = |name: &str| match row[name].as_i64() {
+                Some(at) if name == "timeBucket" => json!(self.case.calendar.text(at)),
+                _ => row[name].clone(),
+            };
+            columns.iter().map(|name| (name.clone(), value(name))).collect()
+        };
+        let count = |key: &str, absent| query[key].as_u64().map_or(absent, |count| count as usize);
+        rows.into_iter().skip(count("offset", 0)).take(count("limit", usize::MAX)).map(shown).collect()
+    }
+
+    /// The buckets of which only a part was read.
+    pub fn partial_buckets(&self) -> Vec<String> {
+        let is_partial = |cell: &&Cell| {
+            self.present.metrics.iter().any(|metric| {
+                let is_whole = |span: &Span| {
+                    span.end <= self.case.world.now && metric.covered.iter().any(|it| is_within(span, it))
+                };
+                [&cell.bucket, &cell.window].iter().any(|span| overlaps(&metric.covered, span) && !is_whole(span))
+            })
+        };
+        let cells = if self.case.buckets.is_some() { self.cells(&self.present) } else { Vec::new() };
+        cells.iter().filter(is_partial).map(|cell| self.case.calendar.text(cell.bucket.start)).collect()
+    }
+
+    fn with_times_resolved(&self, filter: &Json) -> Json {
+        let mut filter = filter.clone();
+        if filter["name"] == "timeBucket" {
+            filter["value"] = json!(self.case.moment(&filter["value"], 0));
+        } else if let Some(filters) = filter["filters"].as_array() {
+            filter["filters"] = filters.iter().map(|inner| self.with_times_resolved(inner)).collect();
+        } else if filter["filter"].is_object() {
+            filter["filter"] = self.with_times_resolved(&filter["filter"]);
+        }
+        filter
+    }
+
+    fn all_rows(&self) -> Vec<Json> {
+        let cells = self.cells(&self.present);
+        let earlier_cells = self.earlier.as_ref().map_or_else(Vec::new, |earlier| self.cells(earlier));
+        let partner = |cell: &Cell| {
+            let bucket = if self.case.buckets.is_some() { self.case.partner(cell.bucket.start)? } else { 0..NEVER };
+            earlier_cells.iter().position(|earlier| earlier.bucket == bucket)
+        };
+        let partners: Vec<Option<usize>> = cells.iter().map(partner).collect();
+
         let mut rows = Vec::new();
         for series in self.series() {
-            let previous = if query["compare"].is_null() { Vec::new() } else { self.line(&series, &earlier) };
-            for (bucket, values) in self.line(&series, &interval) {
-                let before = previous.iter().find(|(start, _)| *start == bucket.map(|at| self.week_before(at)));
-                let mut row: Vec<Json> =
-                    bucket.iter().map(|&at| json!(self.shown(at))).chain(series.key.clone()).collect();
-                row.extend((query["top"]["other"] == true).then_some(json!(series.is_other)));
-                for (place, &value) in values.iter().enumerate() {
-                    let was = before.and_then(|(_, values)| values[place]);
-                    let change = value.zip(was).map(|(value, was)| (value - was) / was.abs());
-                    row.extend(
-                        [value, was, change].map(|it| json!(it)).into_iter().take(if query["compare"].is_null() {
-                            1
-                        } else {
-                            3
-                        }),
-                    );
-                }
-                rows.push((json!(values[0]), (bucket, series.is_other), series.key.clone(), row));
-            }
-        }
-        rows.retain(|(first, ..)| query["having"].is_null() || matches(&query["having"], &|_| first.clone()));
-        let sort = query["orders"][0]["sort"].as_str();
-        rows.sort_by(|a, b| {
-            let asked = sort.map_or(Ordering::Equal, |sort| order(&a.0, &b.0, sort == "desc"));
-            asked.then(a.1.cmp(&b.1)).then_with(|| order_keys(&a.2, &b.2))
-        });
-        let count = |key: &str, absent| query[key].as_u64().map_or(absent, |count| count as usize);
-        rows.into_iter().map(|(.., row)| row).skip(count("offset", 0)).take(count("limit", usize::MAX)).collect()
-    }
-
-    pub fn totals(&self) -> Vec<Json> {
-        let total = |metric| json!(value(metric, &self.counted(metric, &self.matching(), &self.interval())));
-        names(&self.query["metrics"]).into_iter().map(total).collect()
-    }
-
-    pub fn interval(&self) -> Range<i64> {
-        self.query["interval"]["start"].as_i64().unwrap()..self.query["interval"]["until"].as_i64().unwrap()
-    }
-
-    fn matching(&self) -> Vec<&'a Event> {
-        let filter = &self.query["where"];
-        self.world
-            .events
-            .iter()
-            .filter(|event| filter.is_null() || matches(filter, &|name| dimension(event, name)))
-            .collect()
-    }
-
-    fn counted(&self, metric: &str, events: &[&'a Event], span: &Range<i64>) -> Vec<&'a Event> {
-        events.iter().filter(|event| (self.counts)(metric, event.at, span.contains(&event.at))).copied().collect()
-    }
-
-    fn series(&self) -> Vec<Series<'a>> {
-        let (groups, top) = (names(&self.query["groups"]), &self.query["top"]);
-        let mut all =
-            Vec::from_iter(groups.is_empty().then_some(Series { key: vec![], is_other: false, events: vec![] }));
-        for event in self.matching() {
-            let key: Vec<Json> = groups.iter().map(|group| dimension(event, group)).collect();
-            match all.iter_mut().find(|series| series.key == key) {
-                Some(series) => series.events.push(event),
-                None => all.push(Series { key, is_other: false, events: vec![event] }),
-            }
-        }
-        let Some(by) = top["by"].as_str() else { return all };
-        let inside = |series: &Series<'a>| self.counted(by, &series.events, &self.interval());
-        let (mut ranked, mut rest): (Vec<_>, Vec<_>) = all.into_iter().partition(|series| !inside(series).is_empty());
-        let size = |series: &Series<'a>| json!(value(by, &inside(series)));
-        ranked.sort_by(|a, b| order(&size(a), &size(b), true).then_with(|| order_keys(&a.key, &b.key)));
-        rest.extend(ranked.split_off(ranked.len().min(top["n"].as_u64().unwrap() as usize)));
-        let events = rest.into_iter().flat_map(|series| series.events).collect();
-        ranked.extend((top["other"] == true).then_some(Series {
-            key: vec![Json::Null; groups.len()],
-            is_other: true,
-            events,
-        }));
-        ranked
-    }
-
-    /// One series' rows over a span.
-    fn line(&self, series: &Series<'a>, span: &Range<i64>) -> Vec<(Option<i64>, Values)> {
-        let (world, metrics) = (self.world, names(&self.query["metrics"]));
-        let row = |read: &Range<i64>, window: Range<i64>| {
-            let near: Vec<_> = series.events.iter().filter(|event| window.contains(&event.at)).copied().collect();
-            let counted: Vec<_> = metrics.iter().map(|metric| self.counted(metric, &near, read)).collect();
-            let values = metrics.iter().zip(&counted).map(|(metric, events)| value(metric, events));
-            counted.iter().any(|events| !events.is_empty()).then(|| values.collect::<Values>())
-        };
-        let Some(granularity) = self.query["granularity"].as_str() else {
-            return Vec::from_iter(row(span, 0..i64::MAX).map(|values| (None, values)));
-        };
-        let back = |bucket, count| (1..count).fold(bucket, |at, _| world.floor(granularity, at - 1));
-        let (first, rolling) = (world.floor(granularity, span.start), self.query["window"]["rolling"].as_u64());
-        let read = rolling.map_or(span.start, |count| back(first, count))..span.end;
-        let starts = std::iter::successors(Some(first), |&at| Some(world.next(granularity, at)));
-        let mut line: Vec<_> = starts
-            .take_while(|&at| at < span.end.min(world.now + 1))
-            .map(|at| {
-                let from = if self.query["window"] == "cumulative" { first } else { back(at, rolling.unwrap_or(1)) };
-                // The last bucket also takes what a warning says is counted past the end.
-                let until = Some(world.next(granularity, at)).filter(|&next| next < span.end).unwrap_or(i64::MAX);
-                (Some(at), row(&read, from..until))
-            })
-            .collect();
-        let has_rows = (series.key.is_empty() && !series.is_other) || line.iter().any(|(_, values)| values.is_some());
-        if let Some(fill) = self.query["fill"].as_str().filter(|_| has_rows) {
-            let mut filler = vec![(fill == "zero").then_some(0.0); metrics.len()];
-            for (_, values) in &mut line {
-                let values = values.get_or_insert_with(|| filler.clone());
-                if fill == "previous" {
-                    filler.clone_from(values);
+            let line = self.line(&series, &self.present, &cells);
+            let earlier_line = self.earlier.as_ref().map_or_else(Vec::new, |it| self.line(&series, it, &earlier_cells));
+            for ((cell, values), partner) in cells.iter().zip(&line).zip(&partners) {
+                let previous = partner.and_then(|index| Some((&earlier_cells[index], earlier_line[index].as_ref()?)));
+                if values.is_some() || previous.is_some() {
+                    rows.push(self.row(&series, cell, values.as_ref(), previous));
                 }
             }
         }
-        line.into_iter().filter_map(|(bucket, values)| Some((bucket, values?))).collect()
+        rows
     }
 
-    fn week_before(&self, at: i64) -> i64 {
-        let local = Timestamp::from_second(at).unwrap().to_zoned_datetime(self.world.zone.clone());
-        (&local - 1.week()).timestamp().as_second()
+    fn row(&self, series: &Series, cell: &Cell, values: Option<&Values>, previous: Option<(&Cell, &Values)>) -> Json {
+        let mut row = json!({ "timeBucket": cell.bucket.start, "isOther": matches!(series, Series::Other(_)) });
+        if let Series::Of(key) = series {
+            for (group, value) in names(&self.case.query["groups"]).into_iter().zip(key) {
+                row[group] = value.clone();
+            }
+        }
+        let present = |index: usize| values.and_then(|values| values[index]);
+        for (index, metric) in self.present.metrics.iter().enumerate() {
+            row[metric.name] = json!(present(index));
+        }
+        let Some((earlier, (earlier_cell, earlier_values))) = self.earlier.as_ref().zip(previous) else { return row };
+        for (index, metric) in earlier.metrics.iter().enumerate() {
+            let is_lacking = overlaps(&self.present.metrics[index].lacking, &cell.window)
+                || overlaps(&metric.lacking, &earlier_cell.window);
+            let both = present(index).or(value_of_nothing(metric.name)).zip(earlier_values[index]);
+            let change = both.filter(|_| !is_lacking).map(|(now, before)| (now - before) / before.abs());
+            row[format!("{}_previous", metric.name)] = json!(earlier_values[index]);
+            row[format!("{}_change", metric.name)] = json!(change);
+        }
+        row
     }
 
-    fn shown(&self, at: i64) -> String {
-        Timestamp::from_second(at).unwrap().to_zoned_datetime(self.world.zone.clone()).strftime("%FT%T%:z").to_string()
+    fn series(&self) -> Vec<Series> {
+        let (groups, top) = (names(&self.case.query["groups"]), &self.case.query["top"]);
+        let shown = &self.present.metrics[..self.case.shown().len()];
+        let metrics = shown.iter().chain(self.earlier.iter().flat_map(|it| &it.metrics)).chain(&self.ranking);
+        let mut keys = Vec::from_iter(groups.is_empty().then(Vec::new));
+        for event in metrics.flat_map(|metric| &metric.events) {
+            let key = key_of(&groups, event);
+            if !keys.contains(&key) {
+                keys.push(key);
+            }
+        }
+        let Some(ranking) = &self.ranking else { return keys.into_iter().map(Series::Of).collect() };
+
+        let with_size = |key: Vec<Json>| {
+            let events: Vec<_> = ranking.events.iter().filter(|it| key_of(&groups, it) == key).copied().collect();
+            (json!(value(ranking.name, &events, false)), key)
+        };
+        let mut ranked: Vec<_> = keys.into_iter().map(with_size).collect();
+        let by_key = |a: &[Json], b: &[Json]| first_difference(a.iter().zip(b).map(|(a, b)| order(a, b, false)));
+        ranked.sort_by(|a, b| order(&a.0, &b.0, true).then_with(|| by_key(&a.1, &b.1)));
+        let best: Vec<_> = ranked.into_iter().take(top["n"].as_u64().unwrap() as usize).map(|(_, key)| key).collect();
+        let other = (top["other"] == true).then(|| Series::Other(best.clone()));
+        best.into_iter().map(Series::Of).chain(other).collect()
+    }
+
+    fn cells(&self, period: &Period<'_>) -> Vec<Cell> {
+        let Some(grid) = &self.case.buckets else {
+            return vec![Cell { bucket: 0..NEVER, window: 0..NEVER, takes: 0..NEVER }];
+        };
+        let window = &self.case.query["window"];
+        let cell = |bucket: Span| {
+            let has_window = !window.is_null() && bucket.start < period.horizon;
+            let start = match window["rolling"].as_i64() {
+                _ if !has_window => bucket.start,
+                Some(count) => grid.first_of(count, bucket.start),
+                None => period.span.start,
+            };
+            let end = if bucket.end < period.span.end { bucket.end } else { NEVER };
+            let takes = if window.is_null() || has_window { start..end } else { 0..0 };
+            Cell { window: start..bucket.end, bucket, takes }
+        };
+        grid.buckets(&period.span).into_iter().map(cell).collect()
+    }
+
+    /// One series' values in each cell where it has a row.
+    fn line(&self, series: &Series, period: &Period<'_>, cells: &[Cell]) -> Vec<Option<Values>> {
+        let (groups, shown) = (names(&self.case.query["groups"]), self.case.shown().len());
+        let is_own = |event: &&Event| match series {
+            Series::Of(key) => key_of(&groups, event) == *key,
+            Series::Other(best) => !best.contains(&key_of(&groups, event)),
+        };
+        let own: Vec<Vec<&Event>> =
+            period.metrics.iter().map(|metric| metric.events.iter().copied().filter(is_own).collect()).collect();
+        let values_in = |cell: &Cell| {
+            let (mut values, mut has_row) = (Values::new(), false);
+            for (index, metric) in period.metrics.iter().enumerate() {
+                let events: Vec<_> = own[index].iter().filter(|it| cell.takes.contains(&it.at)).copied().collect();
+                has_row |= index < shown && !events.is_empty();
+                values.push(value(metric.name, &events, overlaps(&metric.covered, &cell.bucket)));
+            }
+            has_row.then_some(values)
+        };
+        let mut line: Vec<_> = cells.iter().map(values_in).collect();
+        let exists = groups.is_empty() || line.iter().any(Option::is_some);
+        if let Some(with) = self.case.query["fill"].as_str().filter(|_| exists) {
+            fill(&mut line, with, period, cells);
+        }
+        line
     }
 }
 
-fn value(metric: &str, events: &[&Event]) -> Option<f64> {
-    let amounts = || events.iter().filter_map(|event| event.amount);
-    let ratio = |a, b| Some(value(a, events)? / value(b, events)?).filter(|ratio| ratio.is_finite());
-    match metric {
-        _ if events.is_empty() => None,
-        "orders" => Some(events.len() as f64),
-        "revenue" => amounts().reduce(|a, b| a + b).map(|sum| sum as f64),
-        "largest" => amounts().max().map(|largest| largest as f64),
-        "prices" => Some(amounts().collect::<BTreeSet<_>>().len() as f64),
-        "mean" => ratio("revenue", "orders"),
-        _ => ratio("orders", "prices"),
+fn key_of(groups: &[&str], event: &Event) -> Vec<Json> {
+    groups.iter().map(|group| event.dimension(group)).collect()
+}
+
+fn fill(line: &mut [Option<Values>], with: &str, period: &Period<'_>, cells: &[Cell]) {
+    let mut filler = vec![(with == "zero").then_some(0.0); period.metrics.len()];
+    for (values, cell) in line.iter_mut().zip(cells) {
+        match values {
+            Some(values) if with == "previous" => filler.clone_from(values),
+            Some(_) => {}
+            None => {
+                let held = period.metrics.iter().map(|metric| overlaps(&metric.covered, &cell.bucket));
+                *values = Some(filler.iter().zip(held).map(|(value, is_held)| value.filter(|_| is_held)).collect());
+            }
+        }
     }
 }
 
-fn dimension(event: &Event, name: &str) -> Json {
-    if name == "city" { json!(event.city) } else { json!(event.shop.map(|shop| shop as f64)) }
+pub fn totals(period: &Period<'_>) -> Json {
+    let has_rows = period.metrics.iter().any(|metric| !metric.events.is_empty());
+    let total = |metric: &Counted<'_>| value(metric.name, &metric.events, has_rows && !metric.covered.is_empty());
+    period.metrics.iter().map(|metric| (metric.name.to_owned(), json!(total(metric)))).collect()
 }
 
-fn matches(filter: &Json, value_of: &dyn Fn(&str) -> Json) -> bool {
-    let against = |wanted: &Json| order(&value_of(filter["name"].as_str().unwrap()), wanted, false);
+pub fn matches(filter: &Json, value_of: &dyn Fn(&str) -> Json) -> bool {
+    let own = || value_of(filter["name"].as_str().unwrap());
+    let against = |wanted: &Json| order(&own(), wanted, false);
     let mut inner = filter["filters"].as_array().into_iter().flatten().map(|inner| matches(inner, value_of));
     match filter["operator"].as_str().unwrap() {
         "and" => inner.all(|it| it),
@@ -189,7 +255,8 @@ fn matches(filter: &Json, value_of: &dyn Fn(&str) -> Json) -> bool {
         "in" => filter["values"].as_array().unwrap().iter().any(|wanted| against(wanted).is_eq()),
         "eq" => against(&filter["value"]).is_eq(),
         "ne" => against(&filter["value"]).is_ne(),
-        _ if against(&Json::Null).is_eq() => false,
+        _ if own().is_null() => false,
+        "regex" => own().as_str().unwrap().contains(filter["pattern"].as_str().unwrap()),
         "gt" => against(&filter["value"]).is_gt(),
         "ge" => against(&filter["value"]).is_ge(),
         "lt" => against(&filter["value"]).is_lt(),
@@ -198,11 +265,11 @@ fn matches(filter: &Json, value_of: &dyn Fn(&str) -> Json) -> bool {
 }
 
 /// Nulls are last in both directions.
-fn order(a: &Json, b: &Json, is_descending: bool) -> Ordering {
-    let ascending = (a.as_f64(), a.as_str()).partial_cmp(&(b.as_f64(), b.as_str())).unwrap();
+pub fn order(a: &Json, b: &Json, is_descending: bool) -> Ordering {
+    let ascending = (a.as_f64(), a.as_str(), a.as_bool()).partial_cmp(&(b.as_f64(), b.as_str(), b.as_bool())).unwrap();
     a.is_null().cmp(&b.is_null()).then(if is_descending { ascending.reverse() } else { ascending })
 }
 
-fn order_keys(a: &[Json], b: &[Json]) -> Ordering {
-    a.iter().zip(b).fold(Ordering::Equal, |so_far, (a, b)| so_far.then(order(a, b, false)))
+fn first_difference(mut orderings: impl Iterator<Item = Ordering>) -> Ordering {
+    orderings.find(|ordering| ordering.is_ne()).unwrap_or(Ordering::Equal)
 }

@@ -1,199 +1,215 @@
-//! Random events, and random rollups of them that each hold some of the time.
+//! Random events, and random tables that each have some of them.
 
-use std::ops::Range;
+use std::fmt;
 
 use fastrand::Rng;
-use jiff::tz::TimeZone;
-use jiff::{Timestamp, ToSpan};
 use serde_json::{Value as Json, json};
 use tempfile::TempDir;
 
+use super::calendar::{Calendar, DAY, HOUR, NEVER, second_of};
+use super::metrics;
+use super::table::{GRANULARITIES, Table};
 use crate::config::Config;
-use crate::connector::{Connector, Context, DefaultConnector};
+use crate::connector::{CacheUse, Connector, Context, DefaultConnector};
 use crate::dsl::Request;
 use crate::error::Result;
 
-pub const GRANULARITIES: [&str; 7] = ["1s", "5m", "15m", "1h", "1d", "1w", "1M"];
-pub const DAY: i64 = 86_400;
-/// Each is followed by a change of New York's clocks and by the end of a month.
-const BEGINNINGS: [&str; 2] = ["2024-02-25T00:00:00Z", "2024-10-20T00:00:00Z"];
-const DAYS: i64 = 25;
+pub const ZONES: [&str; 4] = ["UTC", "Asia/Kolkata", "America/New_York", "America/New_York"];
+/// New York's clocks change at these instants.
+pub const CLOCK_CHANGES: [&str; 2] = ["2024-03-10T07:00:00Z", "2024-11-03T06:00:00Z"];
+const HISTORY: i64 = 75 * DAY;
 
+/// One topic, its data and the time.
 pub struct World {
-    pub zone: TimeZone,
+    pub zone: &'static str,
+    pub calendar: Calendar,
     pub now: i64,
+    pub clock_change: i64,
     pub events: Vec<Event>,
     pub tables: Vec<Table>,
-    begins: i64,
     folder: TempDir,
 }
 
+/// Tables of one family have the same events and metrics.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Family {
+    Sales,
+    Refunds,
+}
+
+/// A sale or a refund.
 #[derive(Clone, Debug)]
 pub struct Event {
+    pub family: Family,
     pub at: i64,
     pub city: Option<&'static str>,
     pub shop: Option<i64>,
     pub amount: Option<i64>,
+    pub cents: i64,
 }
 
-#[derive(Debug)]
-pub struct Table {
-    pub granularity: &'static str,
-    pub dimensions: Vec<&'static str>,
-    since: Option<i64>,
-    until: Option<i64>,
-    period_hours: Option<i64>,
-    missing_granules: usize,
-    priority: i32,
+/// What a request has led to.
+pub struct Reply {
+    pub answer: Result<Json>,
+    /// The end of the interval, as it was resolved.
+    pub until: Option<i64>,
+    pub context: Context,
 }
 
 impl World {
-    pub fn random(rng: &mut Rng) -> Self {
-        let zone = TimeZone::get(rng.choice(["UTC", "Asia/Kolkata", "America/New_York"]).unwrap()).unwrap();
-        let begins = rng.choice(BEGINNINGS).unwrap().parse::<Timestamp>().unwrap().as_second();
-        let (now, folder) = (begins + rng.i64(DAYS * DAY - 9 * DAY..DAYS * DAY), tempfile::tempdir().unwrap());
-        let mut world = Self { zone, now, events: Vec::new(), tables: Vec::new(), begins, folder };
-        world.tables = (0..rng.usize(1..=4)).map(|_| world.random_table(rng)).collect();
-        if rng.bool() {
-            world.tables.push(Table::live("1s"));
-        }
-        let starts = GRANULARITIES.map(|granularity| format!("'at_{granularity}'")).join(", ");
-        world.database().execute_batch(&format!("CREATE TABLE events ({starts}, city, shop, amount)")).unwrap();
-        let times: Vec<i64> = (0..200).map(|_| world.instant(rng).min(now)).collect();
-        world.add(times.into_iter().map(|at| Event::random(rng, at)).collect());
+    /// It has no tables and no events yet.
+    pub fn empty(zone: &'static str, now: i64) -> Self {
+        let (calendar, folder) = (Calendar::new(zone, "monday"), tempfile::tempdir().unwrap());
+        let world = Self { zone, calendar, now, clock_change: 0, events: Vec::new(), tables: Vec::new(), folder };
+        let starts = GRANULARITIES.map(|granularity| format!("at_{granularity}")).join(", ");
+        world.execute(&format!("CREATE TABLE events ({starts}, family, city, shop, amount, money)"));
+        world.execute("CREATE TABLE lost (number, since, until)");
         world
     }
 
-    fn random_table(&self, rng: &mut Rng) -> Table {
-        let granularity = rng.choice(["1s", "5m", "1h", "1h", "1d", "1d", "1w", "1M"]).unwrap();
-        let [a, b] = [(); 2].map(|()| self.floor(granularity, self.instant(rng)));
-        Table {
-            granularity,
-            dimensions: ["city", "shop"].into_iter().filter(|_| rng.u8(..5) > 0).collect(),
-            since: (rng.u8(..3) == 0).then_some(a.min(b)),
-            until: (rng.u8(..3) == 0 && a != b).then_some(a.max(b)),
-            period_hours: (rng.u8(..4) == 0).then(|| rng.i64(1..20 * 24)),
-            missing_granules: rng.usize(..3),
-            priority: rng.choice([0, 0, 0, 1, -1]).unwrap(),
+    pub fn random(rng: &mut Rng) -> Self {
+        let zone = rng.choice(ZONES).unwrap();
+        let clock_change = second_of(rng.choice(CLOCK_CHANGES).unwrap());
+        // Never on the minute.
+        let now = clock_change + rng.i64(0..35 * 24 * 60) * 60 + rng.i64(2..58);
+        let mut world = Self { clock_change, ..Self::empty(zone, now) };
+        for (family, max_tables) in [(Family::Sales, 4), (Family::Refunds, 2)] {
+            let has_live_table = rng.bool();
+            for _ in 0..rng.usize(usize::from(!has_live_table)..=max_tables) {
+                world.tables.push(Table::random(rng, &world, family, has_live_table));
+            }
+            if has_live_table {
+                world.tables.push(Table::live(&world, family, "1s"));
+            }
         }
+        world.store_losses();
+        world.add(world.random_events(rng));
+        world
     }
 
-    /// Often at a boundary or next to one, where mistakes are made.
+    /// There are sales on each day, but for a few that every table lacks, and all loads may have stopped.
+    /// Refunds may be rare.
+    fn random_events(&self, rng: &mut Rng) -> Vec<Event> {
+        let days = self.calendar.grid("1d");
+        let has_daily_refunds = rng.bool();
+        let mut times = Vec::new();
+        for day in days.buckets(&(self.now - HISTORY..self.now)) {
+            times.push((Family::Sales, rng.i64(day.clone())));
+            times.extend(has_daily_refunds.then(|| (Family::Refunds, rng.i64(day))));
+        }
+        times.extend((0..200).map(|_| (Family::Sales, self.instant(rng))));
+        times.extend((0..40).map(|_| (Family::Refunds, self.instant(rng))));
+        if rng.bool() {
+            times.extend((0..80).map(|_| (Family::Sales, self.instant(rng) - 365 * DAY)));
+        }
+        for _ in 0..rng.choice([0, 0, 1, 3]).unwrap() {
+            let outage = days.bucket(self.instant(rng));
+            times.retain(|(_, at)| !outage.contains(at));
+        }
+        let stop = if rng.u8(..6) == 0 { self.now - rng.i64(0..12 * DAY) } else { self.now };
+        times.retain(|&(_, at)| at < stop);
+        times.into_iter().map(|(family, at)| Event::random(rng, family, at)).collect()
+    }
+
+    /// Often where mistakes are made: at a boundary or next to one, near now, a month's end or a change of the clocks.
     pub fn instant(&self, rng: &mut Rng) -> i64 {
-        let at = if rng.u8(..5) == 0 { self.now - rng.i64(0..7_200) } else { rng.i64(self.begins..self.now) };
-        self.floor(rng.choice(GRANULARITIES).unwrap(), at) - rng.choice([0, 0, 0, 1]).unwrap()
-    }
-
-    pub fn floor(&self, granularity: &str, at: i64) -> i64 {
-        let local = Timestamp::from_second(at).unwrap().to_zoned_datetime(self.zone.clone());
-        let step = |seconds: i64| at - (at + i64::from(local.offset().seconds())).rem_euclid(seconds);
-        let date = match granularity {
-            "1s" => return at,
-            "5m" => return step(300),
-            "15m" => return step(900),
-            "1h" => return step(3_600),
-            "1d" => local.date(),
-            "1w" => local.date() - local.weekday().to_monday_zero_offset().days(),
-            _ => local.date().first_of_month(),
+        let any = self.now - rng.i64(1..HISTORY);
+        let at = match rng.u8(..10) {
+            0 => self.now - rng.i64(1..2 * HOUR),
+            1 | 2 => self.now - rng.i64(1..8 * DAY),
+            3 => self.clock_change + rng.choice([-1, 0, 0, 1, 7]).unwrap() * DAY + rng.i64(-2 * HOUR..2 * HOUR),
+            4 => self.calendar.grid("1M").floor(any) - rng.i64(0..3 * DAY),
+            _ => any,
         };
-        date.to_zoned_datetime(self.zone.clone()).unwrap().timestamp().as_second()
-    }
-
-    /// The first boundary after `at`.
-    pub fn next(&self, granularity: &str, at: i64) -> i64 {
-        let longest = [1, 300, 900, 3_600, DAY + 3_600, 8 * DAY, 32 * DAY];
-        let place = GRANULARITIES.iter().position(|known| *known == granularity).unwrap();
-        self.floor(granularity, self.floor(granularity, at) + longest[place])
-    }
-
-    pub fn held(&self, table: &Table) -> Range<i64> {
-        let oldest = table.period_hours.map(|hours| self.next(table.granularity, self.now - hours * 3_600 - 1));
-        let running_end = self.next(table.granularity, self.now);
-        let end = (0..table.missing_granules).fold(running_end, |end, _| self.floor(table.granularity, end - 1));
-        table.since.max(oldest).unwrap_or(0)..table.until.map_or(end, |until| until.min(end))
+        let boundary = rng.choice(["1s", "1s", "5m", "15m", "1h", "1h", "1d", "1d", "1d", "1w", "1M"]).unwrap();
+        self.calendar.grid(boundary).floor(at.min(self.now - 1)) - rng.choice([0, 0, 0, 1]).unwrap()
     }
 
     pub fn add(&mut self, events: Vec<Event>) {
-        let rows = events.iter().map(|event| {
-            let starts = GRANULARITIES.map(|granularity| self.floor(granularity, event.at).to_string()).join(", ");
-            let values = json!([event.city, event.shop, event.amount]).to_string().replace('"', "'");
-            format!("({starts}, {})", values.trim_matches(['[', ']']))
-        });
-        let insert = format!("INSERT INTO events VALUES {}", rows.collect::<Vec<_>>().join(", "));
-        self.database().execute_batch(&insert).unwrap();
+        let grids = GRANULARITIES.map(|granularity| self.calendar.grid(granularity));
+        let row = |event: &Event| {
+            let starts = grids.each_ref().map(|grid| grid.floor(event.at));
+            let family = format!("{:?}", event.family);
+            let values = json!([starts, family, event.city, event.shop, event.amount, event.cents as f64 / 100.0]);
+            format!("({})", values.to_string().replace('"', "'").replace(['[', ']'], ""))
+        };
+        let rows: Vec<String> = events.iter().map(row).collect();
+        self.execute(&format!("INSERT INTO events VALUES {}", rows.join(", ")));
         self.events.extend(events);
     }
 
-    fn database(&self) -> rusqlite::Connection {
-        let database = rusqlite::Connection::open(self.folder.path().join("events.sqlite")).unwrap();
-        database.pragma_update(None, "synchronous", "off").unwrap();
-        database
+    /// Takes out of each table what its view does not declare, so that reading that shows.
+    pub fn drop_undeclared_rows(&mut self) {
+        for table in &mut self.tables {
+            table.lost.extend([0..table.declared.start, table.declared.end..NEVER]);
+        }
+        self.store_losses();
     }
 
-    /// Writes the view, in which each table has the rows of the time that `stored` gives it.
-    pub fn config(&self, cache: &str, amount: &str, stored: impl Fn(&Table) -> Range<i64>) -> Config {
-        let tables =
-            self.tables.iter().enumerate().map(|(place, it)| (format!("t{place}"), it.view(amount, stored(it))));
+    /// Makes the tables lack what their `lost` says.
+    pub fn store_losses(&self) {
+        let mut sql = "DELETE FROM lost;".to_owned();
+        for (number, table) in self.tables.iter().enumerate() {
+            for lost in &table.lost {
+                sql += &format!("INSERT INTO lost VALUES ({number}, {}, {});", lost.start, lost.end);
+            }
+        }
+        self.execute(&sql);
+    }
+
+    fn execute(&self, sql: &str) {
+        let database = rusqlite::Connection::open(self.folder.path().join("events.sqlite")).unwrap();
+        database.pragma_update(None, "synchronous", "off").unwrap();
+        database.execute_batch(sql).unwrap();
+    }
+
+    /// Writes the view. `settings` is YAML for the config, and `amount` the SQL for an event's amount.
+    pub fn config(&self, settings: &str, amount: &str) -> Config {
+        let tables = self.tables.iter().enumerate().map(|(number, it)| (format!("t{number}"), it.view(number, amount)));
         let view = json!({
-            "topic": "sales", "timezone": self.zone.iana_name(),
+            "topic": "sales", "timezone": self.zone,
             "dimensions": { "city": {}, "shop": { "type": "integer" } },
-            "metrics": {
-                "orders": { "type": "integer", "merge": "sum" }, "revenue": { "type": "integer", "merge": "sum" },
-                "largest": { "type": "integer", "merge": "max" }, "prices": { "type": "integer" },
-                "mean": { "formula": "revenue / orders" }, "per_price": { "formula": "orders / prices" },
-            },
+            "metrics": metrics::definitions(),
             "tables": tables.collect::<Json>(),
         });
         std::fs::create_dir_all(self.folder.path().join("views")).unwrap();
         std::fs::write(self.folder.path().join("views/sales.yaml"), format!("{view:#}")).unwrap();
-        let config = format!("sources: {{ main: {{ engine: sqlite, path: events.sqlite }} }}\ncache: {cache}");
+        let config = format!("sources: {{ main: {{ engine: sqlite, path: events.sqlite }} }}\n{settings}");
         Config::from_yaml(&config, self.folder.path()).unwrap()
     }
 
-    pub async fn ask(&self, connector: &DefaultConnector, request: &Json) -> (Result<Json>, Context) {
+    pub async fn ask(&self, connector: &DefaultConnector, request: &Json) -> Reply {
+        self.ask_with(CacheUse::Reuse, connector, request).await
+    }
+
+    pub async fn ask_with(&self, cache_use: CacheUse, connector: &DefaultConnector, request: &Json) -> Reply {
         let mut context = Context::of_operator();
-        context.now = self.now;
-        let request = Request::parse(request.to_string().as_bytes(), connector.catalog().syntax()).unwrap();
+        (context.now, context.cache_use) = (self.now, cache_use);
+        let request = Request::from_json(&request.to_string()).unwrap();
         let answer = connector.answer(&request, &context).await;
-        (answer.map(|answer| serde_json::from_str(&answer.to_json()).unwrap()), context)
+        let until = answer.as_ref().ok().and_then(|answer| Some(answer.meta.span?.end));
+        Reply { answer: answer.map(|answer| serde_json::from_str(&answer.to_json()).unwrap()), until, context }
+    }
+}
+
+impl fmt::Display for World {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "now {}", self.calendar.text(self.now))?;
+        self.tables.iter().enumerate().try_for_each(|(number, table)| write!(out, "\nt{number}: {table}"))
     }
 }
 
 impl Event {
-    pub fn random(rng: &mut Rng, at: i64) -> Self {
-        let city = rng.choice([Some("Oslo"), Some("Oslo"), Some("oslo"), Some("北京"), None]).unwrap();
-        let shop = rng.choice([Some(1), Some(2), None]).unwrap();
-        Self { at, city, shop, amount: (rng.u8(..8) > 0).then(|| rng.i64(-3..20)) }
-    }
-}
-
-impl Table {
-    /// It holds all time, and every dimension.
-    pub fn live(granularity: &'static str) -> Self {
-        let (since, until, period_hours, missing_granules, priority) = Default::default();
-        Self { granularity, dimensions: vec!["city", "shop"], since, until, period_hours, missing_granules, priority }
+    /// Some values are rare, and one city has only refunds.
+    pub fn random(rng: &mut Rng, family: Family, at: i64) -> Self {
+        let of_family = if family == Family::Refunds { "Bergen" } else { "Oslo" };
+        let city = rng.choice([Some("Oslo"), Some(of_family), Some("oslo"), Some("北京"), None]).unwrap();
+        let shop = if rng.u8(..12) == 0 { Some(rng.i64(3..12)) } else { rng.choice([Some(1), Some(2), None]).unwrap() };
+        let amount = (rng.u8(..8) > 0).then(|| rng.i64(-3..20));
+        Self { family, at, city, shop, amount, cents: rng.choice([10, 20, 70, 1_999, -1]).unwrap() }
     }
 
-    fn view(&self, amount: &str, Range { start, end }: Range<i64>) -> Json {
-        let (at, keys) = (format!("at_{}", self.granularity), [&["amount"], &self.dimensions[..]].concat().join(", "));
-        let from = format!(
-            "(SELECT {at} AS at, {keys}, count(*) AS n FROM events WHERE {at} >= {start} AND {at} < {end} GROUP BY {at}, {keys})"
-        );
-        json!({
-            "source": "main", "from": from, "time": { "column": "at", "type": "epoch_seconds" },
-            "granularity": self.granularity, "dimensions": self.dimensions, "priority": self.priority,
-            "since": self.since, "until": self.until, "delay": self.missing_granules,
-            "period": self.period_hours.map(|hours| format!("{hours}h")),
-            "metrics": {
-                "orders": "sum(n)", "revenue": format!("sum(n * {amount})"),
-                "largest": format!("max({amount})"), "prices": "count(DISTINCT amount)",
-            },
-        })
+    pub fn dimension(&self, name: &str) -> Json {
+        if name == "city" { json!(self.city) } else { json!(self.shop) }
     }
-}
-
-/// The span of a warning, or of a table's use.
-pub fn span_of(json: &Json) -> Range<i64> {
-    let second = |key: &str| json[key].as_str().unwrap().parse::<Timestamp>().unwrap().as_second();
-    second("start")..second("end")
 }

@@ -1,0 +1,104 @@
+//! Cases that are too rare for a quick random run to meet.
+
+use serde_json::{Value as Json, json};
+
+use super::calendar::{DAY, HOUR, NEVER, second_of};
+use super::table::Table;
+use super::world::{Event, Family, World};
+use crate::connector::DefaultConnector;
+
+const TODAY: &str = "2024-06-20T00:00:00Z";
+
+fn days_ago(days: i64) -> i64 {
+    second_of(TODAY) - days * DAY
+}
+
+/// It is 08:30, and there are sales tables of these granularities, and a table of refunds.
+fn world_of(granularities: &[&'static str]) -> World {
+    let mut world = World::empty("UTC", days_ago(0) + 8 * HOUR + 1_800);
+    world.tables = granularities.iter().map(|granularity| Table::live(&world, Family::Sales, granularity)).collect();
+    let mut refunds = Table::live(&world, Family::Refunds, "1s");
+    refunds.is_sparse = true;
+    world.tables.push(refunds);
+    world
+}
+
+/// At 06:00.
+fn sale(days: i64, shop: i64) -> Event {
+    Event { family: Family::Sales, at: days_ago(days) + 6 * HOUR, city: None, shop: Some(shop), amount: None, cents: 1 }
+}
+
+async fn answer(world: &World, mut query: Json) -> Json {
+    world.store_losses();
+    let connector = DefaultConnector::new(world.config("", "amount")).unwrap();
+    (query["type"], query["topic"]) = (json!("query"), json!("sales"));
+    world.ask(&connector, &query).await.answer.unwrap()
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_unfinished_day_never_meets_a_whole_one_without_a_warning() {
+    let mut world = world_of(&["1d"]);
+    world.add((0..5).map(|days| sale(days, 1)).collect());
+    let query = json!({ "metric": "orders", "interval": { "start": "now/d", "end": "now/d" }, "compare": "1d" });
+    assert_eq!(answer(&world, query).await["meta"]["warnings"][0]["code"], "inexact_interval");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn today_goes_to_the_table_that_has_rows_today() {
+    let mut world = world_of(&["1h", "1h"]);
+    world.add((0..15).map(|days| sale(days, 1)).collect());
+    world.tables[0].lost.push(days_ago(0)..NEVER);
+    let query = json!({ "metric": "orders", "interval": { "start": "now-1d/d", "end": "now" } });
+    assert_eq!(answer(&world, query).await["rows"], json!([{ "orders": 2 }]));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_interval_inside_a_day_that_was_not_loaded_is_missing_and_not_inexact() {
+    let mut world = world_of(&["1d"]);
+    world.add((7..15).map(|days| sale(days, 1)).collect());
+    let query = json!({ "metric": "orders", "interval": { "start": "now-1h", "end": "now" } });
+    assert_eq!(answer(&world, query).await["meta"]["warnings"][0]["code"], "partial_coverage");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_missing_day_is_warned_of_though_the_earlier_period_is_before_the_oldest_row() {
+    let mut world = world_of(&["1h", "1d"]);
+    world.tables[0].priority = 1;
+    world.add([0, 2, 4, 6, 8, 10].map(|days| sale(days, 1)).to_vec());
+    let interval = json!({ "start": days_ago(5), "until": days_ago(3) });
+    let answer = answer(&world, json!({ "metric": "orders", "interval": interval, "compare": "1y" })).await;
+    assert_eq!(answer["meta"]["warnings"][0]["start"], world.calendar.text(days_ago(5)));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_series_that_vanished_ranks_below_one_that_is_negative() {
+    let mut world = world_of(&["1s"]);
+    let refund = Event { family: Family::Refunds, cents: 500, ..sale(1, 3) };
+    world.add(vec![sale(2, 1), sale(2, 2), sale(1, 3), refund, sale(0, 3)]);
+    let query = json!({
+        "metric": "net", "groups": ["shop"], "top": { "n": 2 }, "compare": "1d",
+        "interval": { "start": days_ago(1), "until": days_ago(0) },
+    });
+    let answer = answer(&world, query).await;
+    let shops: Json = answer["rows"].as_array().unwrap().iter().map(|row| row["shop"].clone()).collect();
+    assert_eq!(shops, json!([1, 3]));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_day_that_was_not_loaded_is_missing_though_the_interval_ends_inside_it() {
+    let mut world = world_of(&["1d"]);
+    world.add((2..15).map(|days| sale(days, 1)).collect());
+    let query = json!({ "metric": "orders", "interval": { "start": days_ago(3), "until": days_ago(0) - HOUR } });
+    assert_eq!(answer(&world, query).await["meta"]["warnings"][0]["code"], "partial_coverage");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn days_after_the_interval_do_not_stand_in_for_its_missing_end() {
+    let mut world = world_of(&["1d", "1w"]);
+    world.add((0..30).map(|days| sale(days, 1)).collect());
+    // A Tuesday, which only the weekly table has.
+    world.tables[0].lost.push(days_ago(16)..days_ago(15));
+    let query =
+        json!({ "metric": "orders", "interval": { "start": days_ago(17) + HOUR, "until": days_ago(15) - HOUR } });
+    assert_eq!(answer(&world, query).await["rows"], json!([]));
+}
