@@ -36,12 +36,17 @@ impl Evidence {
 
     pub fn add_routing(&mut self, routing: &Routing) {
         for route in &routing.routes {
+            let quiet = route.empty_time_read(|_| true);
             for holder in &route.fit.holders {
                 let own = route.stretches.iter().filter(|stretch| stretch.table == holder.table);
                 let read: Spans = own.map(|stretch| stretch.span).collect();
                 let unserved = routing.missing.union(&route.edges_rounded_by(holder));
                 self.rely_on(holder, &read.union(&unserved));
-                self.take_as_silent(holder, &unserved.union(&route.quiet_days_of_rollups(holder)));
+                // Time is quiet only if no table has missed it, which takes a look at the days around.
+                self.rely_on(holder, &quiet.intersect(&holder.presence.empty));
+                // Late rows would reach a finer table first.
+                let quiet_in_rollups = route.empty_time_read(|it| it.granule_seconds() > holder.granule_seconds());
+                self.take_as_silent(holder, &unserved.union(&quiet_in_rollups));
             }
         }
     }
@@ -64,15 +69,15 @@ impl Route {
         first.into_iter().chain(last).map(|second| Span::new(second, second + 1)).collect()
     }
 
-    /// The empty days that tables coarser than `finer` are read across. Late rows would reach `finer` first.
-    fn quiet_days_of_rollups(&self, finer: &Holder) -> Spans {
-        let mut quiet = Spans::default();
-        for coarser in self.fit.holders.iter().filter(|it| it.granule_seconds() > finer.granule_seconds()) {
-            let own = self.stretches.iter().filter(|stretch| stretch.table == coarser.table);
+    /// The empty time that the chosen tables are read across.
+    fn empty_time_read(&self, is_chosen: impl Fn(&Holder) -> bool) -> Spans {
+        let mut empty = Spans::default();
+        for holder in self.fit.holders.iter().filter(|holder| is_chosen(holder)) {
+            let own = self.stretches.iter().filter(|stretch| stretch.table == holder.table);
             let read: Spans = own.map(|stretch| stretch.span).collect();
-            quiet = quiet.union(&coarser.presence.empty.intersect(&read));
+            empty = empty.union(&holder.presence.empty.intersect(&read));
         }
-        quiet
+        empty
     }
 }
 

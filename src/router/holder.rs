@@ -138,7 +138,12 @@ impl Holder {
         self.held.intersect(allowed).iter().map(|span| self.whole_granules(span, present)).collect()
     }
 
-    /// The same table, holding its spare time too.
+    /// The same table, holding the empty hours of its spare time too.
+    pub fn with_spare_hours(&self) -> Self {
+        Self { held: self.held.union(&self.spare.intersect(&self.presence.empty_hours)), ..self.clone() }
+    }
+
+    /// The same table, holding all its spare time too.
     pub fn with_spare(&self) -> Self {
         Self { held: self.held.union(&self.spare), ..self.clone() }
     }

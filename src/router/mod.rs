@@ -121,12 +121,17 @@ impl Router<'_> {
         if routing.seconds_off() == 0 || holders.all(|holder| !holder.spare.overlaps(interval)) {
             return Ok(routing);
         }
-        let with_spares = |route: &Route| Fit {
-            holders: route.fit.holders.iter().map(Holder::with_spare).collect(),
-            ..route.fit.clone()
-        };
-        let second = self.share(routing.routes.iter().map(with_spares).collect(), interval);
-        Ok(if second.seconds_off() < routing.seconds_off() { second } else { routing })
+        // Empty hours come first, as a newest granule may be half loaded.
+        let mut best = routing;
+        for with_more in [Holder::with_spare_hours, Holder::with_spare] {
+            let widened =
+                |route: &Route| Fit { holders: route.fit.holders.iter().map(with_more).collect(), ..route.fit.clone() };
+            let other = self.share(best.routes.iter().map(widened).collect(), interval);
+            if other.seconds_off() < best.seconds_off() {
+                best = other;
+            }
+        }
+        Ok(best)
     }
 
     /// Routes one table's own rows as if there were no other table.

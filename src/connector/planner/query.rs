@@ -41,6 +41,8 @@ impl Planner {
         let (mut totals, mut totals_reading) = (None, None);
         if query.has_totals {
             let (reading, selection) = self.totals_reading(query, span)?;
+            // Even where these routes are not read, they decide whether the rows can give the totals.
+            reading.metrics.iter().for_each(|routed| evidence.add_routing(&routed.routing));
             let shown = query.shown.len();
             if self.rows_add_up(query, &present, &reading) {
                 inputs = inputs.shared();
