@@ -163,8 +163,8 @@ impl Error {
     }
 
     /// Puts the place where it happened before the detail.
-    pub(crate) fn within(mut self, place: impl fmt::Display) -> Self {
-        self.detail = format!("{place}: {}", self.detail);
+    pub(crate) fn within(mut self, context: impl fmt::Display) -> Self {
+        self.detail = format!("{context}: {}", self.detail);
         self
     }
 

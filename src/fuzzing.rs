@@ -9,8 +9,8 @@ use crate::view::{Formula, Rule, Surroundings, ViewDefinition};
 
 /// A time, a zone, a granularity, a week's first day and a strftime format, a line each.
 pub fn time(text: &str) {
-    fn line<T: FromStr>(text: &str, place: usize) -> Option<T> {
-        text.lines().nth(place)?.parse().ok()
+    fn line<T: FromStr>(text: &str, index: usize) -> Option<T> {
+        text.lines().nth(index)?.parse().ok()
     }
     let Some(moment) = line::<Moment>(text, 0) else { return };
     let zone: Zone = line(text, 1).unwrap_or_default();

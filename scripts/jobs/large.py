@@ -13,7 +13,7 @@ from typing import Any
 from deployment import ask, bucket, deployment, ended, numbers
 
 # The promise is 100 MB. This leaves a release build room for its code; a debug build's is several times as large.
-MOST_MEGABYTES_OF_DATA = 70
+MAX_MEGABYTES_OF_DATA = 70
 NARROW = "n, 'customer-' || n AS name, n / 8.0 AS share"
 WIDE = f"{NARROW}, hex(zeroblob(4000)) AS padding"
 
@@ -36,7 +36,7 @@ def check(name: str, jobs: dict[str, Any], rows: int, columns: str) -> None:
                 assert line.startswith(b"%d,customer-%d," % (number, number)), line
         peak, code = (megabytes(deployed.processes["gateway"].child.pid, field) for field in ("VmHWM", "RssFile"))
         print(f"{name}: {rows} rows in {seconds:.0f} s, with a peak of {peak:.0f} MB, of which {code:.0f} MB is code")
-        assert peak - code < MOST_MEGABYTES_OF_DATA
+        assert peak - code < MAX_MEGABYTES_OF_DATA
 
 
 if __name__ == "__main__":

@@ -136,7 +136,7 @@ pub(crate) async fn read(source: &Arc<Source>) -> Result<Topics> {
     let mut topics = Topics::new();
     for row in rows {
         let text = |column: usize| batch.columns[column].get(row).to_string();
-        let cells = std::array::from_fn(|place| text(3 + place));
+        let cells = std::array::from_fn(|index| text(3 + index));
         (PARTS[number(0, row) as usize].add)(topics.entry(text(2)).or_default(), cells);
     }
     Ok(topics)

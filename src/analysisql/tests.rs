@@ -13,7 +13,7 @@ fn add_topic(topics: &mut Topics, name: &str, alias: &str, [engine, url, sql]: [
         (5, &["hourly", "hits", engine, url, "reader", "hunter2", sql]),
     ];
     for (part, cells) in rows {
-        let cells = std::array::from_fn(|place| cells.get(place).copied().unwrap_or_default().to_owned());
+        let cells = std::array::from_fn(|index| cells.get(index).copied().unwrap_or_default().to_owned());
         (PARTS[part].add)(topics.entry(name.to_owned()).or_default(), cells);
     }
 }

@@ -121,14 +121,14 @@ impl Writer<'_> {
             }
             self.templates.insert(path, calculator.template(metric));
         }
-        let place = shared.map(|(source, time)| format!("    source: {}\n    time: {time}\n", scalar(&source)));
+        let storage = shared.map(|(source, time)| format!("    source: {}\n    time: {time}\n", scalar(&source)));
         let lengths = [("granularity", &table.granularity), ("period", &table.period), ("delay", &table.delay)];
         let lengths = lengths.map(|(key, length)| {
             let is_plain = length.starts_with(char::is_numeric) && length.chars().all(char::is_alphanumeric);
             format!("    {key}: {}\n", if is_plain { length.clone() } else { scalar(length) })
         });
         let dimensions = format!("    dimensions: {}\n", list(table.dimensions.iter().map(String::as_str)));
-        Ok(place.unwrap_or_default() + &lengths.concat() + &dimensions + &section("    ", "metrics", metrics))
+        Ok(storage.unwrap_or_default() + &lengths.concat() + &dimensions + &section("    ", "metrics", metrics))
     }
 
     fn source(&mut self, calculator: &Calculator) -> Result<String> {

@@ -120,7 +120,7 @@ impl Probe {
     }
 
     fn time(&self) -> TimeSql<'_> {
-        let time = self.key.place(&self.view).time.as_ref();
+        let time = self.key.storage(&self.view).time.as_ref();
         TimeSql::new(self.calculator.dialect(), time.expect("rows that an engine has have a time column"))
     }
 

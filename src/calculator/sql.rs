@@ -52,8 +52,8 @@ impl SqlCalculator {
             // Hive puts the name of a subquery before its columns'.
             let is_it = |own: &String| own.rsplit('.').next().is_some_and(|own| own.eq_ignore_ascii_case(&alias));
             let absent = || format!("table {}: the statement returned no column {alias}, for {name}", part.table());
-            let place = names.iter().position(is_it).ok_or_else(|| Error::new(Code::EngineError, absent()))?;
-            Ok(std::mem::take(&mut columns[place]))
+            let index = names.iter().position(is_it).ok_or_else(|| Error::new(Code::EngineError, absent()))?;
+            Ok(std::mem::take(&mut columns[index]))
         };
         aliases(part).into_iter().zip(part.columns()).map(take).collect()
     }

@@ -22,7 +22,7 @@ static AGGREGATES: LazyLock<Template> = LazyLock::new(|| {
 
 /// ClickHouse lets an alias hide a column even in `WHERE`, so no alias is ever a user's name.
 pub(super) fn aliases(part: &Part) -> Vec<String> {
-    let numbered = |letter, count| (0..count).map(move |place| format!("{ALIAS_PREFIX}{letter}{place}"));
+    let numbered = |letter, count| (0..count).map(move |index| format!("{ALIAS_PREFIX}{letter}{index}"));
     let bucket = format!("{ALIAS_PREFIX}t");
     [bucket].into_iter().chain(numbered('d', part.groups.len())).chain(numbered('m', part.metrics.len())).collect()
 }
@@ -36,8 +36,9 @@ pub(super) struct Writer<'a> {
 impl Writer<'_> {
     pub fn sql(&self) -> Result<String> {
         let (part, dialect, aliases) = (self.part, self.dialect, aliases(self.part));
-        let place = part.measure().map(|measure| &measure.place).or(part.stored().place.as_ref());
-        let time = place.and_then(|place| place.time.as_ref()).ok_or_else(|| Error::internal("no time column"))?;
+        let storage = part.measure().map(|measure| &measure.storage).or(part.stored().storage.as_ref());
+        let time =
+            storage.and_then(|storage| storage.time.as_ref()).ok_or_else(|| Error::internal("no time column"))?;
         let (time, span) = (TimeSql::new(dialect, time), part.stretch.span);
         let bucket = part.buckets.as_ref().map_or_else(|| "0".to_owned(), |buckets| time.bucket(buckets, span));
         let subjects: Vec<Subject> = part.groups.iter().map(|group| self.dimension(group)).collect();
@@ -94,8 +95,8 @@ impl Writer<'_> {
     /// Whether the engine would drop just the rows that the proxy would.
     pub fn can_push_down(&self, pushdown: &Pushdown) -> bool {
         let kinds: Vec<DataType> = self.part.columns().map(|(_, kind)| kind).collect();
-        let sorts_alike = |(place, kind): (usize, &DataType)| match kind {
-            DataType::Any if place <= self.part.groups.len() => !self.dialect.folds_text(),
+        let sorts_alike = |(index, kind): (usize, &DataType)| match kind {
+            DataType::Any if index <= self.part.groups.len() => !self.dialect.folds_text(),
             _ => true,
         };
         let template = self.template();
@@ -149,10 +150,10 @@ impl Writer<'_> {
 
     fn having(&self, pushdown: &Pushdown, aliases: &[String]) -> Result<Option<String>> {
         let subject = |metric: &MetricId| {
-            let place = self.part.metrics.iter().position(|own| own == metric).unwrap_or(0);
+            let index = self.part.metrics.iter().position(|own| own == metric).unwrap_or(0);
             let sql = match self.aggregate(metric).filter(|_| !self.dialect.has_aliases_in_having()) {
                 Some(aggregate) => format!("({aggregate})"),
-                None => aliases[1 + self.part.groups.len() + place].clone(),
+                None => aliases[1 + self.part.groups.len() + index].clone(),
             };
             match self.part.view[*metric].kind {
                 kind @ (DataType::Float | DataType::Decimal) => Subject::new(sql, kind),

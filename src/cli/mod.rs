@@ -132,8 +132,8 @@ pub fn main() -> ExitCode {
         ended
     });
     ended.unwrap_or_else(|error| {
-        let place = error.pointer().filter(|it| !it.is_empty()).map(|it| format!(" (at {it})")).unwrap_or_default();
-        format!("{error}{place}").lines().for_each(|line| eprintln!("error: {}", terminal::plain(line)));
+        let at = error.pointer().filter(|it| !it.is_empty()).map(|it| format!(" (at {it})")).unwrap_or_default();
+        format!("{error}{at}").lines().for_each(|line| eprintln!("error: {}", terminal::plain(line)));
         exit_code(&error)
     })
 }

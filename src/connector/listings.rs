@@ -85,8 +85,8 @@ pub(super) fn extent(planner: &Planner, tables: impl IntoIterator<Item = TableId
 /// What the view and the watermark say that a table holds.
 pub(super) fn declared(planner: &Planner, id: TableId) -> Span {
     let table = &planner.view[id];
-    let place = table.place_of(None).or(table.place_of(table.measures.keys().next().copied()));
-    place.map_or(Span::new(0, 0), |place| planner.router(&[], None).declared(id, place, None))
+    let storage = table.storage_of(None).or(table.storage_of(table.measures.keys().next().copied()));
+    storage.map_or(Span::new(0, 0), |storage| planner.router(&[], None).declared(id, storage, None))
 }
 
 impl Extent {

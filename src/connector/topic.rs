@@ -17,7 +17,7 @@ use crate::error::{Code, Error, Result};
 use crate::frame::Value;
 use crate::router::SurveyKey;
 use crate::time::{Anchors, EARLIEST, Edge, Moment, Span};
-use crate::view::{Place, TableId, View};
+use crate::view::{Storage, TableId, View};
 
 /// How long after the polls begin a request still waits for their first answers.
 const FIRST_WAIT: Duration = Duration::from_secs(10);
@@ -40,9 +40,9 @@ pub(super) struct Topic {
 impl Topic {
     pub fn new(view: Arc<View>, all: &IndexMap<String, Arc<Source>>) -> Self {
         let is_used = |source: &&Arc<Source>| {
-            let mut places =
-                view.tables.iter().flat_map(|it| it.measures.values().map(|it| &it.place).chain(&it.place));
-            places.any(|place| place.source == source.name)
+            let mut storages =
+                view.tables.iter().flat_map(|it| it.measures.values().map(|it| &it.storage).chain(&it.storage));
+            storages.any(|storage| storage.source == source.name)
         };
         let sources = all.values().filter(is_used).cloned().collect();
         Self {
@@ -67,7 +67,7 @@ impl Topic {
     }
 
     pub fn probe(&self, key: SurveyKey, context: &Context) -> Result<Probe> {
-        let calculator = self.calculator(&key.place(&self.view).source)?;
+        let calculator = self.calculator(&key.storage(&self.view).source)?;
         // Apart from the request's own statements in an engine's log, as other requests gain from them too.
         let statement = Statement { tag: format!("{}:survey", context.id), ..context.blank_statement() };
         Ok(Probe { calculator, view: self.view.clone(), key, statement })
@@ -91,7 +91,7 @@ impl Topic {
         }
         let polled = self.polled.borrow();
         let late = |table: TableId| {
-            let source = self.view[table].place.as_ref().map_or("", |place| &place.source);
+            let source = self.view[table].storage.as_ref().map_or("", |storage| &storage.source);
             let detail = format!("the watermark of {} is still being read", self.view[table].name);
             Err(Error::new(Code::EngineUnavailable, detail).of_source(source))
         };
@@ -105,12 +105,12 @@ impl Topic {
     /// Asks a table where its rows end. `known` spares it from looking further back than it must.
     pub async fn poll(&self, id: TableId, known: Option<i64>, context: &Context) -> Result<i64> {
         let table = &self.view[id];
-        let place = table.place.as_deref().ok_or_else(|| Error::internal("a watermark without a source"))?;
-        let (calculator, granules) = (self.calculator(&place.source)?, &place.granules);
+        let storage = table.storage.as_deref().ok_or_else(|| Error::internal("a watermark without a source"))?;
+        let (calculator, granules) = (self.calculator(&storage.source)?, &storage.granules);
         if let Some(sql) = table.holding.watermark.as_ref().and_then(|watermark| watermark.sql.clone()) {
             let batch = calculator.source.fetch(context.statement(&calculator.source, sql)).await?;
             let end = batch.columns.first().and_then(|column| column.iter().next()).unwrap_or(Value::Null);
-            return instant_of(end, place).map_err(|error| error.within(format!("the watermark of {}", table.name)));
+            return instant_of(end, storage).map_err(|error| error.within(format!("the watermark of {}", table.name)));
         }
         // A stray row from the future says nothing about what has been loaded.
         let is_forecast = table.holding.is_forecast(context.now);
@@ -126,13 +126,13 @@ impl Topic {
     }
 }
 
-fn instant_of(end: Value<'_>, place: &Place) -> Result<i64> {
+fn instant_of(end: Value<'_>, storage: &Storage) -> Result<i64> {
     if end == Value::Null {
         return Ok(EARLIEST);
     }
     let moment = end.as_i64().map_or_else(|| end.to_string(), |epoch| epoch.to_string()).parse::<Moment>();
     let moment = moment.map_err(|cause| Error::new(Code::EngineError, "its statement gave no time").quoting(cause))?;
-    let (zone, week_start) = (&place.granules.zone, place.granules.week_start);
+    let (zone, week_start) = (&storage.granules.zone, storage.granules.week_start);
     Ok(moment.resolve(Edge::Start, &Anchors { now: 0, latest: 0, zone, week_start }))
 }
 

@@ -43,7 +43,8 @@ async fn try_table(execution: &Execution<'_>, id: TableId) -> Result<Vec<Error>>
     let every_row = Selection::new(view, &Restriction::of(&context.caller, view)?, Filter::ALL);
     let try_with = |metric: Option<MetricId>, groups: Vec<DimensionId>| {
         let mut selection = every_row.clone();
-        (selection.groups, selection.buckets) = (groups, table.place_of(metric).map(|place| place.granules.clone()));
+        (selection.groups, selection.buckets) =
+            (groups, table.storage_of(metric).map(|storage| storage.granules.clone()));
         try_part(execution, selection.part(stretch, metric.into_iter().collect()))
     };
 

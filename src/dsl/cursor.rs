@@ -49,8 +49,8 @@ impl<'a> Cursor<'a> {
             Value::Object(_) => "an object".to_owned(),
             other => other.to_string(),
         };
-        let place = self.pointer.strip_prefix('/').unwrap_or("the request");
-        self.fault(format!("{place} must be {what}, not {found}"))
+        let position = self.pointer.strip_prefix('/').unwrap_or("the request");
+        self.fault(format!("{position} must be {what}, not {found}"))
     }
 
     pub fn object(self) -> Result<Object<'a>> {

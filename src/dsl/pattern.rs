@@ -11,14 +11,14 @@ use regex_syntax::hir::Hir;
 
 const LONGEST: usize = 20_000;
 const DEEPEST: u32 = 40;
-const MOST_COMPILED_BYTES: usize = 2 << 20;
+const MAX_COMPILED_BYTES: usize = 2 << 20;
 /// Ignoring case in a class visits each of its characters, of which there can be a million.
-const MOST_FOLDS: usize = 20;
+const MAX_FOLDS: usize = 20;
 
 pub(super) fn admit_folds(folds: usize) -> Result<(), String> {
-    if folds > MOST_FOLDS {
+    if folds > MAX_FOLDS {
         return Err(format!(
-            "patterns that ignore case and have a wide class, such as \\p{{L}}, may hold {MOST_FOLDS} classes"
+            "patterns that ignore case and have a wide class, such as \\p{{L}}, may hold {MAX_FOLDS} classes"
         ));
     }
     Ok(())
@@ -71,7 +71,7 @@ impl FromStr for Pattern {
         admit_folds(folds)?;
         let Ok(ascii) = ast::visit(&parsed, Ascii { text, copied: 0, rewritten: String::new() });
         // Compiling comes first, as it is what stops at a limit.
-        let regex = RegexBuilder::new(&ascii).size_limit(MOST_COMPILED_BYTES).build();
+        let regex = RegexBuilder::new(&ascii).size_limit(MAX_COMPILED_BYTES).build();
         let regex = regex.map_err(|error| broken(&error.to_string().rsplit("error: ").next().unwrap_or_default()))?;
         let tree = regex_syntax::parse(&ascii).map_err(|error| broken(&error))?;
         Ok(Self(Arc::new((regex, tree, folds))))

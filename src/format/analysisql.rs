@@ -95,7 +95,7 @@ impl RowForm {
             };
             columns.filter_map(listed).collect()
         };
-        let field = |(place, (name, kind, values))| Field { lead: self.lead(place == 0, name, kind), kind, values };
+        let field = |(index, (name, kind, values))| Field { lead: self.lead(index == 0, name, kind), kind, values };
         fields.into_iter().enumerate().map(field).collect()
     }
 

@@ -205,11 +205,11 @@ pub struct Rows {
 impl Rows {
     /// Adds a row. All rows must be equally long.
     pub fn push<'a>(&mut self, row: impl IntoIterator<Item = Value<'a>>) {
-        for (place, value) in row.into_iter().enumerate() {
-            if place == self.columns.len() {
+        for (index, value) in row.into_iter().enumerate() {
+            if index == self.columns.len() {
                 self.columns.push(Column::default());
             }
-            self.columns[place].push(value);
+            self.columns[index].push(value);
         }
         self.count += 1;
     }

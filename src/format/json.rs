@@ -57,8 +57,8 @@ pub(crate) struct RowWriter {
 
 impl RowWriter {
     pub fn new(headings: &[Heading], zone: &Zone) -> Self {
-        let key = |(place, heading): (usize, &Heading)| {
-            let mut key = vec![if place == 0 { b'{' } else { b',' }];
+        let key = |(index, heading): (usize, &Heading)| {
+            let mut key = vec![if index == 0 { b'{' } else { b',' }];
             write(&heading.name, &mut key);
             key.push(b':');
             (key, heading.kind == ColumnType::Time)

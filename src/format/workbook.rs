@@ -111,8 +111,8 @@ impl Workbook {
                 Cell::Number(number) => write!(out, "><v>{number}</v></c>")?,
                 Cell::Formatted(number, pattern) => {
                     let known = self.number_formats.get_index_of(&*pattern);
-                    let place = known.unwrap_or_else(|| self.number_formats.insert_full(pattern.into_owned()).0);
-                    write!(out, r#" s="{}"><v>{number}</v></c>"#, FIRST_NUMBER_STYLE + place)?;
+                    let index = known.unwrap_or_else(|| self.number_formats.insert_full(pattern.into_owned()).0);
+                    write!(out, r#" s="{}"><v>{number}</v></c>"#, FIRST_NUMBER_STYLE + index)?;
                 }
                 Cell::Text(text) => end_text_cell(&text, out)?,
             }

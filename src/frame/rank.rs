@@ -76,8 +76,8 @@ impl Ranks {
 
     /// From the ranks of a column's entries to those of its rows.
     fn spread_over(self, texts: &Texts) -> Self {
-        let rank = |place: usize| self.of_row.get(place).copied().unwrap_or(self.count - 1);
-        Self { of_row: texts.places().map(rank).collect(), count: self.count }
+        let rank = |index: usize| self.of_row.get(index).copied().unwrap_or(self.count - 1);
+        Self { of_row: texts.indexes().map(rank).collect(), count: self.count }
     }
 
     /// Hashes every value, and sorts only the distinct ones. The last number is kept for null.
@@ -148,7 +148,7 @@ fn order_of_texts(texts: &Distinct<&str>) -> Vec<usize> {
         }
         for (word, number) in &mut *run {
             let rest = texts[*number].as_bytes().get(alike..).unwrap_or_default();
-            *word = u64::from_be_bytes(std::array::from_fn(|place| rest.get(place).copied().unwrap_or(0)));
+            *word = u64::from_be_bytes(std::array::from_fn(|index| rest.get(index).copied().unwrap_or(0)));
         }
         run.sort_unstable_by_key(|(word, _)| *word);
         tied.extend(run.chunk_by_mut(|a, b| a.0 == b.0).filter(|run| run.len() > 1).map(|run| (run, alike + 8)));

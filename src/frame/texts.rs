@@ -46,7 +46,7 @@ impl Texts {
     }
 
     /// Each row's place among the [`entries`](Self::entries). A null's is past their end.
-    pub fn places(&self) -> impl Iterator<Item = usize> {
+    pub fn indexes(&self) -> impl Iterator<Item = usize> {
         self.entry_of_row.iter().map(|&entry| entry as usize)
     }
 

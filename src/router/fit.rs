@@ -4,7 +4,7 @@ use super::holder::settle_holdings;
 use super::{Candidate, Holder, Reason, Router, SurveyKey};
 use crate::error::{Code, Error, Result};
 use crate::time::{EARLIEST, Span, Spans};
-use crate::view::{MetricId, Place, TableId};
+use crate::view::{MetricId, Storage, TableId};
 
 /// The tables that can give one stored metric or, with none, their own rows.
 #[derive(Clone, Debug)]
@@ -48,30 +48,31 @@ impl<'a> Router<'a> {
         let view = self.view;
         let (mut fit, mut unfit) = (Vec::new(), Vec::new());
         for (id, table) in view.table_ids().zip(&view.tables) {
-            let place = match metric {
-                Some(metric) => table.measures.get(&metric).map(|it| &*it.place).ok_or(Reason::LacksMetric),
-                None => table.from.as_ref().and(table.place.as_deref()).ok_or(Reason::LacksOwnRows),
+            let storage = match metric {
+                Some(metric) => table.measures.get(&metric).map(|it| &*it.storage).ok_or(Reason::LacksMetric),
+                None => table.from.as_ref().and(table.storage.as_deref()).ok_or(Reason::LacksOwnRows),
             };
-            match place.and_then(|place| self.judge(id, place, interval).map(|()| place)) {
-                Ok(place) => fit.push((id, place)),
+            match storage.and_then(|storage| self.judge(id, storage, interval).map(|()| storage)) {
+                Ok(storage) => fit.push((id, storage)),
                 Err(reason) => unfit.push((id, reason)),
             }
         }
         if fit.is_empty() {
             return Err(self.no_table(metric.map_or("these values", |metric| &view[metric].name), &unfit));
         }
-        let holders = self.ranked(fit).into_iter().map(|(table, place)| self.holder(table, place, metric, interval));
+        let holders =
+            self.ranked(fit).into_iter().map(|(table, storage)| self.holder(table, storage, metric, interval));
         Ok(Fit { metric, holders: holders.collect(), unfit })
     }
 
-    pub(super) fn holder(&self, table: TableId, place: &Place, metric: Option<MetricId>, interval: Span) -> Holder {
-        let (holding, declared) = (&self.view[table].holding, self.declared(table, place, metric));
+    pub(super) fn holder(&self, table: TableId, storage: &Storage, metric: Option<MetricId>, interval: Span) -> Holder {
+        let (holding, declared) = (&self.view[table].holding, self.declared(table, storage, metric));
         let survey = SurveyKey::of(self.view, table, metric);
-        let asked_end = place.granules.ceil(interval.end.min(self.now)).min(declared.end).min(self.now);
+        let asked_end = storage.granules.ceil(interval.end.min(self.now)).min(declared.end).min(self.now);
         let presence = survey.and_then(|key| self.holdings.surveys.get(&key)).map(|survey| survey.presence(asked_end));
         Holder {
             table,
-            granules: place.granules.clone(),
+            granules: storage.granules.clone(),
             declared,
             survey,
             presence: presence.unwrap_or_default(),
@@ -83,21 +84,21 @@ impl<'a> Router<'a> {
     }
 
     /// What the view and the watermark say that a table holds, of one metric or, with none named, of any.
-    pub fn declared(&self, table: TableId, place: &Place, metric: Option<MetricId>) -> Span {
+    pub fn declared(&self, table: TableId, storage: &Storage, metric: Option<MetricId>) -> Span {
         let this = &self.view[table];
         let is_finest_with = |metric: &MetricId| {
             let mut others = self.view.tables.iter().filter(|other| other.measures.contains_key(metric));
             others.all(|other| other.granularity.seconds() >= this.granularity.seconds())
         };
         let is_finest = metric.map_or_else(|| this.measures.keys().any(is_finest_with), |it| is_finest_with(&it));
-        let span = this.holding.span(&place.granules, is_finest, self.now);
+        let span = this.holding.span(&storage.granules, is_finest, self.now);
         match (&this.holding.watermark, self.holdings.watermarks.get(&table)) {
             (None, _) => span,
-            (Some(_), end) => span.before(end.map_or(EARLIEST, |&end| place.granules.floor(end))),
+            (Some(_), end) => span.before(end.map_or(EARLIEST, |&end| storage.granules.floor(end))),
         }
     }
 
-    fn judge(&self, table: TableId, place: &Place, interval: Span) -> Result<(), Reason> {
+    fn judge(&self, table: TableId, storage: &Storage, interval: Span) -> Result<(), Reason> {
         let table = &self.view[table];
         if let Some(lacking) = self.dimensions.iter().find(|dimension| !table.dimensions.contains_key(*dimension)) {
             return Err(Reason::LacksDimension(*lacking));
@@ -106,15 +107,15 @@ impl<'a> Router<'a> {
             if table.granularity.seconds() > buckets.granularity.seconds() {
                 return Err(Reason::TooCoarse(table.granularity));
             }
-            if let Some(boundary) = buckets.splits(&place.granules, interval) {
+            if let Some(boundary) = buckets.splits(&storage.granules, interval) {
                 return Err(Reason::SplitsGranule { boundary });
             }
         }
-        if self.unreachable.contains(&place.source) { Err(Reason::Unreachable) } else { Ok(()) }
+        if self.unreachable.contains(&storage.source) { Err(Reason::Unreachable) } else { Ok(()) }
     }
 
-    fn ranked(&self, mut fit: Vec<(TableId, &'a Place)>) -> Vec<(TableId, &'a Place)> {
-        let candidate = |&(table, place): &(TableId, &'a Place)| Candidate { table: &self.view[table], place };
+    fn ranked(&self, mut fit: Vec<(TableId, &'a Storage)>) -> Vec<(TableId, &'a Storage)> {
+        let candidate = |&(table, storage): &(TableId, &'a Storage)| Candidate { table: &self.view[table], storage };
         // An insertion sort: the standard one may panic if a program's own ranking is not a total order.
         for next in 1..fit.len() {
             let is_after = |earlier| self.ranking.compare(&candidate(&fit[next]), &candidate(earlier)).is_ge();

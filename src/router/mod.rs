@@ -136,7 +136,7 @@ impl Router<'_> {
 
     /// Routes one table's own rows as if there were no other table.
     pub fn route_alone(&self, key: SurveyKey, interval: Span) -> Routing {
-        let holder = self.holder(key.table, key.place(self.view), None, interval);
+        let holder = self.holder(key.table, key.storage(self.view), None, interval);
         let interval = holder.granules.inside(interval.intersect(holder.declared));
         let fit = Fit { metric: None, holders: vec![holder], unfit: Vec::new() };
         self.share(vec![fit.settled(self.now)], interval)

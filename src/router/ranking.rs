@@ -2,7 +2,7 @@
 
 use std::cmp::{Ordering, Reverse};
 
-use crate::view::{Place, Table};
+use crate::view::{Storage, Table};
 
 /// Orders the tables that are fit to answer. It decides the cost of an answer, never its values.
 pub trait Ranking: Send + Sync {
@@ -25,7 +25,7 @@ impl Ranking for DefaultRanking {
 #[derive(Clone, Copy, Debug)]
 pub struct Candidate<'a> {
     pub(super) table: &'a Table,
-    pub(super) place: &'a Place,
+    pub(super) storage: &'a Storage,
 }
 
 impl Candidate<'_> {
@@ -36,12 +36,12 @@ impl Candidate<'_> {
 
     /// The name of its source, or of its calculator.
     pub fn source(&self) -> &str {
-        &self.place.source
+        &self.storage.source
     }
 
     /// The table's `priority`, else its source's.
     pub fn priority(&self) -> i32 {
-        self.place.priority
+        self.storage.priority
     }
 
     /// The usual length of its granules.

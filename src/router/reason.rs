@@ -111,7 +111,7 @@ impl Route {
 
     fn advantage(&self, winner: TableId, loser: TableId, view: &View) -> &'static str {
         let (winner, loser) = (&view[winner], &view[loser]);
-        let priority = |table: &crate::view::Table| table.place_of(self.fit.metric).map(|place| place.priority);
+        let priority = |table: &crate::view::Table| table.storage_of(self.fit.metric).map(|storage| storage.priority);
         if priority(winner) > priority(loser) {
             "has a higher priority"
         } else if winner.granularity.seconds() > loser.granularity.seconds() {

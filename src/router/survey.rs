@@ -4,7 +4,7 @@
 //! have rows, so that the router tries it, which makes it time to ask about.
 
 use crate::time::{DAY, EARLIEST, Grid, HOUR, LATEST, Span, Spans, Unit};
-use crate::view::{MetricId, Place, Rule, TableId, View};
+use crate::view::{MetricId, Rule, Storage, TableId, View};
 
 /// A silence this short is never a fault.
 const SHORT_SILENCE: i64 = HOUR;
@@ -26,21 +26,22 @@ impl SurveyKey {
         let table = &view[id];
         table.from.as_ref()?;
         let Some(measure) = metric.map(|metric| &table.measures[&metric]) else {
-            return table.place.is_some().then_some(Self { table: id, metric: None });
+            return table.storage.is_some().then_some(Self { table: id, metric: None });
         };
         let reads_the_table = match &measure.rule {
             Rule::Aggregate(_) => true,
             Rule::Template(template) => template.uses("from"),
             Rule::Calculator => false,
         };
-        let has_own_place = table.place.as_ref().is_none_or(|place| !std::sync::Arc::ptr_eq(place, &measure.place));
-        reads_the_table.then_some(Self { table: id, metric: metric.filter(|_| has_own_place) })
+        let has_own_storage =
+            table.storage.as_ref().is_none_or(|storage| !std::sync::Arc::ptr_eq(storage, &measure.storage));
+        reads_the_table.then_some(Self { table: id, metric: metric.filter(|_| has_own_storage) })
     }
 
-    pub fn place(self, view: &View) -> &Place {
+    pub fn storage(self, view: &View) -> &Storage {
         let table = &view[self.table];
-        let of_metric = self.metric.map(|metric| &table.measures[&metric].place);
-        of_metric.or(table.place.as_ref()).expect("a key is made only for rows that have a place")
+        let of_metric = self.metric.map(|metric| &table.measures[&metric].storage);
+        of_metric.or(table.storage.as_ref()).expect("a key is made only for rows that have a storage")
     }
 }
 
@@ -129,13 +130,13 @@ pub(super) struct Presence {
 
 impl Survey {
     pub fn new(view: &View, key: SurveyKey, now: i64) -> Self {
-        let (place, holding) = (key.place(view), &view[key.table].holding);
-        let days = place.granules.at_least(Unit::Day);
+        let (storage, holding) = (key.storage(view), &view[key.table].holding);
+        let days = storage.granules.at_least(Unit::Day);
         Self {
             taken_at: now,
-            future: holding.until.filter(|_| holding.is_forecast(now)).unwrap_or_else(|| place.granules.next(now)),
-            is_loaded_by_day: place.is_partitioned_by(Unit::Day) || days == place.granules,
-            granules: place.granules.clone(),
+            future: holding.until.filter(|_| holding.is_forecast(now)).unwrap_or_else(|| storage.granules.next(now)),
+            is_loaded_by_day: storage.is_partitioned_by(Unit::Day) || days == storage.granules,
+            granules: storage.granules.clone(),
             days,
             peers: Peers::of(view, key.table),
             seen: Spans::default(),

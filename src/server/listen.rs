@@ -112,11 +112,11 @@ impl Server {
         let front = Arc::new(Front::new(self.app.clone()));
         let connections = self.app.connector.limits().connections;
         let room = Arc::new(Semaphore::new(connections.clamp(1, Semaphore::MAX_PERMITS)));
-        while let Ok(place) = room.clone().acquire_owned().await {
+        while let Ok(permit) = room.clone().acquire_owned().await {
             match self.listener.accept().await {
                 Ok((stream, _)) => {
                     let connection = connect(stream, self.tls.clone(), front.clone());
-                    self.app.tasks.spawn(async move { (connection.await, drop(place)) });
+                    self.app.tasks.spawn(async move { (connection.await, drop(permit)) });
                 }
                 Err(error) => {
                     // Such as too many open files, which only a closing connection cures.

@@ -28,20 +28,20 @@ pub(crate) struct Field {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct ClockFormat {
     pattern: String,
-    /// The first number's place among year, month, day, hour, minute and second.
+    /// The first number's index among year, month, day, hour, minute and second.
     first: usize,
     pub fields: Vec<Field>,
 }
 
 impl ClockFormat {
     /// Which of year (0) to second (5) it spells.
-    pub fn places(&self) -> RangeInclusive<usize> {
+    pub fn field_range(&self) -> RangeInclusive<usize> {
         self.first..=self.first + self.fields.len() - 1
     }
 
     /// The smallest unit that it spells.
     pub fn resolution(&self) -> Unit {
-        FIELDS[*self.places().end()].2
+        FIELDS[*self.field_range().end()].2
     }
 
     /// `2020-03-16 08:00:00`, as SQL writes a time.
@@ -83,21 +83,21 @@ impl FromStr for ClockFormat {
         let before_fraction = before_offset.trim_end_matches("%.f");
         let pattern = if before_fraction.contains("%H:%M") { before_fraction.to_owned() } else { pattern };
         let (mut letters, mut position) = (pattern.chars(), 1);
-        let (mut places, mut fields) = (Vec::new(), Vec::new());
+        let (mut indexes, mut fields) = (Vec::new(), Vec::new());
         while let Some(letter) = letters.next() {
             if letter != '%' {
                 position += 1;
                 continue;
             }
             let code = letters.next();
-            let place = FIELDS.iter().position(|field| Some(field.0) == code).ok_or_else(unread)?;
-            places.push(place);
-            fields.push(Field { position, width: FIELDS[place].1 });
-            position += FIELDS[place].1;
+            let index = FIELDS.iter().position(|field| Some(field.0) == code).ok_or_else(unread)?;
+            indexes.push(index);
+            fields.push(Field { position, width: FIELDS[index].1 });
+            position += FIELDS[index].1;
         }
-        match places.first() {
+        match indexes.first() {
             None => Err(format!("the format {} has no strftime field; write it like %Y-%m-%d", quoted(text))),
-            Some(&first) if places.is_sorted_by(|a, b| a + 1 == *b) => Ok(Self { pattern, first, fields }),
+            Some(&first) if indexes.is_sorted_by(|a, b| a + 1 == *b) => Ok(Self { pattern, first, fields }),
             Some(_) => Err(unsorted()),
         }
     }

@@ -165,8 +165,8 @@ fn written(text: &str) -> Result<Moment, String> {
     if parts[1].len() != 4 {
         return Err("the order of day and month is ambiguous; put the year first, like 2020-03-16".to_owned());
     }
-    let number = |place| parts.get(place).and_then(|digits| digits.as_str().parse::<i16>().ok()).unwrap_or(0);
-    let small = |place| number(place).min(99) as i8;
+    let number = |index| parts.get(index).and_then(|digits| digits.as_str().parse::<i16>().ok()).unwrap_or(0);
+    let small = |index| number(index).min(99) as i8;
     let second = if small(6) == 60 { 59 } else { small(6) };
     let civil = DateTime::new(number(1), small(2), small(3), small(4), small(5), second, 0);
     let reading = reading_of(civil.map_err(|_| "there is no such day or time of day")?);

@@ -128,9 +128,9 @@ impl Checker<'_> {
     }
 
     fn formulas(&mut self, view: &mut View) {
-        for (place, (name, settings)) in self.definition.settings.metrics.iter().enumerate() {
+        for (index, (name, settings)) in self.definition.settings.metrics.iter().enumerate() {
             let Some(text) = &settings.formula else {
-                view.metrics[place].bases.push(MetricId(place));
+                view.metrics[index].bases.push(MetricId(index));
                 continue;
             };
             let resolve = |name: String| match view.metric(&name) {
@@ -141,7 +141,7 @@ impl Checker<'_> {
             let formula =
                 formula.and_then(|it| it.metrics().next().map(|_| it.clone()).ok_or("it names no metric".into()));
             let formula = formula.map_err(|cause| format!("the formula of {name}: {cause}"));
-            view.metrics[place].formula = self.accept(&["metrics", name, "formula"], formula);
+            view.metrics[index].formula = self.accept(&["metrics", name, "formula"], formula);
         }
         let mut depths = vec![0; view.metrics.len()];
         for metric in view.metric_ids() {

@@ -9,19 +9,19 @@ use super::sql::arrays::Unnesting;
 use super::sql::reads::{Topic, check_expression, tables_in};
 use super::sql::{division, merge, sums, without_comments};
 use super::tables::Draft;
-use super::{Measure, Metric, Place, Rule, Template, TimeColumn};
+use super::{Measure, Metric, Rule, Storage, Template, TimeColumn};
 use crate::config::Fault;
 use crate::engine::Features;
 use crate::error::unknown;
 use crate::sql::{Lexer, Node};
 
 impl Checker<'_> {
-    /// `shared` is the place of the table's own rows.
+    /// `shared` is the storage of the table's own rows.
     pub fn measure(
         &mut self,
         path: &[&str],
         draft: &Draft<'_>,
-        shared: Option<&Arc<Place>>,
+        shared: Option<&Arc<Storage>>,
         metric: &Metric,
         settings: &MeasureSettings,
     ) -> Option<Measure> {
@@ -44,11 +44,11 @@ impl Checker<'_> {
             let known = &self.surroundings.calculators;
             let is_known = known.contains(&name.as_str()).then_some(());
             self.accept(path, is_known.ok_or_else(|| unknown("calculator", name, known.iter().copied())))?;
-            let place = draft.place(name, None, time);
+            let storage = draft.storage(name, None, time);
             return Some(Measure {
                 rule: Rule::Calculator,
                 declared: name.clone(),
-                place,
+                storage,
                 whole: *whole,
                 is_sum_or_count: false,
             });
@@ -82,9 +82,9 @@ impl Checker<'_> {
         self.accept(path, unnestings.iter().try_for_each(|it| draft.refuse_pairing(it)).map_err(named))?;
         // One that multiplies rows would multiply them for every other aggregate of its statement.
         let shared = shared.filter(|_| settings.source.is_none() && settings.time.is_none() && unnestings.is_empty());
-        let place = shared.cloned().unwrap_or_else(|| draft.place(name, Some(source), Some(time)));
+        let storage = shared.cloned().unwrap_or_else(|| draft.storage(name, Some(source), Some(time)));
         let is_sum_or_count = template.is_none() && is_sum_or_count(&declared, metric, features);
-        Some(Measure { rule, declared, place, whole: *whole, is_sum_or_count })
+        Some(Measure { rule, declared, storage, whole: *whole, is_sum_or_count })
     }
 
     /// With its text.

@@ -89,7 +89,7 @@ pub(crate) struct Table {
     pub granularity: Granularity,
     pub from: Option<String>,
     /// Where the table's own rows are. It has none if each of its metrics brings a source or a time.
-    pub place: Option<Arc<Place>>,
+    pub storage: Option<Arc<Storage>>,
     /// Each with its SQL, where it is not a column of its own name.
     pub dimensions: IndexMap<DimensionId, Option<String>>,
     /// The dimensions of which a row has several values, each with the SQL for the array of them. A row is in the
@@ -101,7 +101,7 @@ pub(crate) struct Table {
 
 /// Where rows are read, and how their time is kept.
 #[derive(Debug)]
-pub(crate) struct Place {
+pub(crate) struct Storage {
     /// The name of a source or, for a [`Rule::Calculator`], of the calculator.
     pub source: String,
     /// Only a calculator can do without.
@@ -116,7 +116,7 @@ pub(crate) struct Measure {
     pub rule: Rule,
     /// Its SQL as declared, or the name of its calculator.
     declared: String,
-    pub place: Arc<Place>,
+    pub storage: Arc<Storage>,
     /// It looks across buckets, so it is never split or cached in parts.
     pub whole: bool,
     /// Its SQL shows it to be a sum or a count.
@@ -132,7 +132,7 @@ pub(crate) enum Rule {
 
 macro_rules! id {
     ($id:ident, $item:ty, $list:ident, $all:ident) => {
-        /// A place in one view's list, so a name that has been checked.
+        /// An index into one view's list, so a name that has been checked.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
         pub(crate) struct $id(usize);
 
@@ -159,14 +159,14 @@ id!(TableId, Table, tables, table_ids);
 impl View {
     pub fn dimension(&self, name: &str) -> Result<DimensionId> {
         let names = || self.dimensions.iter().map(|dimension| dimension.name.as_str());
-        let place = names().position(|known| known == name);
-        place.map(DimensionId).ok_or_else(|| Error::new(Code::UnknownDimension, unknown("dimension", name, names())))
+        let index = names().position(|known| known == name);
+        index.map(DimensionId).ok_or_else(|| Error::new(Code::UnknownDimension, unknown("dimension", name, names())))
     }
 
     pub fn metric(&self, name: &str) -> Result<MetricId> {
         let names = || self.metrics.iter().map(|metric| metric.name.as_str());
-        let place = names().position(|known| known == name);
-        place.map(MetricId).ok_or_else(|| Error::new(Code::UnknownMetric, unknown("metric", name, names())))
+        let index = names().position(|known| known == name);
+        index.map(MetricId).ok_or_else(|| Error::new(Code::UnknownMetric, unknown("metric", name, names())))
     }
 
     pub fn names(&self, metrics: &[MetricId]) -> Vec<String> {
@@ -188,16 +188,16 @@ impl View {
 impl Table {
     /// The source, or calculator, of one of its metrics or of its own rows.
     pub fn source_of(&self, metric: Option<MetricId>) -> &str {
-        self.place_of(metric).map_or("", |place| &place.source)
+        self.storage_of(metric).map_or("", |storage| &storage.source)
     }
 
-    pub fn place_of(&self, metric: Option<MetricId>) -> Option<&Place> {
+    pub fn storage_of(&self, metric: Option<MetricId>) -> Option<&Storage> {
         let measure = metric.and_then(|metric| self.measures.get(&metric));
-        measure.map(|measure| &*measure.place).or(self.place.as_deref())
+        measure.map(|measure| &*measure.storage).or(self.storage.as_deref())
     }
 }
 
-impl Place {
+impl Storage {
     /// Whether it has a partition for each `unit` of time, or for less.
     pub fn is_partitioned_by(&self, unit: Unit) -> bool {
         self.time.iter().flat_map(|time| &time.partitions).any(|(_, format)| format.resolution() <= unit)
@@ -213,9 +213,9 @@ impl Measure {
     /// Whether one statement, or one call of a calculator, can compute both.
     pub fn goes_with(&self, other: &Self) -> bool {
         let is_alike = match (&self.rule, &other.rule) {
-            (Rule::Aggregate(_), Rule::Aggregate(_)) => Arc::ptr_eq(&self.place, &other.place),
+            (Rule::Aggregate(_), Rule::Aggregate(_)) => Arc::ptr_eq(&self.storage, &other.storage),
             (Rule::Calculator, Rule::Calculator) => {
-                (&self.place.source, &self.place.granules) == (&other.place.source, &other.place.granules)
+                (&self.storage.source, &self.storage.granules) == (&other.storage.source, &other.storage.granules)
             }
             _ => false,
         };

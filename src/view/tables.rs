@@ -11,7 +11,7 @@ use super::holding::Length;
 use super::sql::arrays::Unnesting;
 use super::sql::reads::check_expression;
 use super::sql::without_comments;
-use super::{DimensionId, Holding, Place, Table, TimeColumn, View};
+use super::{DimensionId, Holding, Storage, Table, TimeColumn, View};
 use crate::config::{Parsed, SourceSettings};
 use crate::engine::Features;
 use crate::error::{quoted, unknown};
@@ -34,7 +34,7 @@ impl<'a> Checker<'a> {
         let source = settings.source.as_deref().and_then(|source| self.source(&["tables", name, "source"], source));
         let features = source.map(|source| source.engine).unwrap_or_default().features();
         let time = settings.time.as_ref().and_then(|time| self.time(&["tables", name, "time"], &draft, time));
-        let place = settings.source.as_deref().zip(time).map(|(name, time)| draft.place(name, source, Some(time)));
+        let storage = settings.source.as_deref().zip(time).map(|(name, time)| draft.storage(name, source, Some(time)));
         let mut dimensions = IndexMap::new();
         for (position, dimension) in settings.dimensions.iter().enumerate() {
             let id = self.accept(&["tables", name, "dimensions", &position.to_string()], view.dimension(dimension));
@@ -54,7 +54,7 @@ impl<'a> Checker<'a> {
         for (metric, measure) in &settings.metrics {
             let path = ["tables", name, "metrics", metric];
             let Some(id) = self.accept(&path, view.metric(metric)) else { continue };
-            measures.extend(self.measure(&path, &draft, place.as_ref(), &view[id], &measure.0).map(|it| (id, it)));
+            measures.extend(self.measure(&path, &draft, storage.as_ref(), &view[id], &measure.0).map(|it| (id, it)));
         }
         let from =
             settings.from.as_ref().map(|from| self.sql(&["tables", name, "from"], from, features).unwrap_or_default());
@@ -64,7 +64,7 @@ impl<'a> Checker<'a> {
             name: name.to_owned(),
             granularity: settings.granularity.0,
             from,
-            place,
+            storage,
             dimensions,
             arrays,
             measures,
@@ -149,10 +149,10 @@ impl Draft<'_> {
         ))
     }
 
-    pub fn place(&self, name: &str, source: Option<&SourceSettings>, time: Option<TimeColumn>) -> Arc<Place> {
+    pub fn storage(&self, name: &str, source: Option<&SourceSettings>, time: Option<TimeColumn>) -> Arc<Storage> {
         let zone = time.as_ref().map_or(&self.view.zone, |time| &time.zone).clone();
         let granules = Grid { granularity: self.settings.granularity.0, zone, week_start: self.view.week_start };
         let priority = self.settings.priority.or(source.map(|source| source.priority)).unwrap_or(0);
-        Arc::new(Place { source: name.to_owned(), time, granules, priority })
+        Arc::new(Storage { source: name.to_owned(), time, granules, priority })
     }
 }

@@ -18,7 +18,7 @@ impl TimeColumn {
     pub(super) fn check(settings: &TimeSettings, granularity: Granularity, view_zone: &Zone) -> Result<Self, String> {
         let kind = match (settings.kind, &settings.format) {
             (TimeType::String, None) => return Err("a string needs a `format`, such as \"%Y-%m-%d\"".to_owned()),
-            (TimeType::String, Some(format)) if *format.0.places().start() != 0 => {
+            (TimeType::String, Some(format)) if *format.0.field_range().start() != 0 => {
                 return Err("the format does not sort as time does: it must begin with %Y".to_owned());
             }
             (TimeType::String, Some(format)) => TimeKind::Text(format.0.clone()),
@@ -35,16 +35,16 @@ impl TimeColumn {
         }
         let mut partitions: Vec<_> =
             settings.partitions.iter().map(|(name, it)| (name.clone(), it.0.clone())).collect();
-        partitions.sort_by_key(|(_, format)| (*format.places().start(), *format.places().end()));
+        partitions.sort_by_key(|(_, format)| (*format.field_range().start(), *format.field_range().end()));
         let mut unspelt = 0;
         for (name, format) in &partitions {
-            if *format.places().start() > unspelt {
+            if *format.field_range().start() > unspelt {
                 return Err(format!(
                     "the partition {} needs others that spell the larger units, from %Y",
                     quoted(name)
                 ));
             }
-            unspelt = unspelt.max(format.places().end() + 1);
+            unspelt = unspelt.max(format.field_range().end() + 1);
         }
         let zone = settings.timezone.as_ref().map_or(view_zone, |zone| &zone.0).clone();
         Ok(Self { column: settings.column.clone(), kind, zone, partitions })

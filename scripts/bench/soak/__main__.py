@@ -30,9 +30,9 @@ from .load import LONGEST_PATIENCE_SECONDS, TIMEOUT_SECONDS, Load
 from .questions import BROKEN_VIEW, TABLE, Question, view_text
 
 OVERLOAD, KILLS, RELOAD_SECONDS = 10, 5, 10
-MOST_STATEMENTS, MOST_QUEUED = 8, 32
+MAX_STATEMENTS, MAX_QUEUED = 8, 32
 RECOVERY_SECONDS = 15
-MOST_GROWTH = 1.1
+MAX_GROWTH = 1.1
 
 
 async def until(holds: Callable[[], object], otherwise: str, seconds: float) -> None:
@@ -101,7 +101,7 @@ class Soak:
             await asyncio.sleep(1)
 
     async def run(self) -> None:
-        capacity = await self.load.capacity(MOST_STATEMENTS, 10)
+        capacity = await self.load.capacity(MAX_STATEMENTS, 10)
         print(f"The engine answers {capacity:.0f} a second. Sending {OVERLOAD} times that for {self.seconds:.0f} s…")
         files = self.open_files()
         async with asyncio.TaskGroup() as group:
@@ -113,7 +113,7 @@ class Soak:
         await until(lambda: not self.engine.running(), "statements are left running", 5)
         for gauge in "statements_running", "statements_waiting", "in_flight_bytes":
             require(self.metric(gauge) == 0, f"{gauge} is not back at 0")
-        await until(lambda: self.open_files() <= files + 4 * MOST_STATEMENTS, "connections are left open", 30)
+        await until(lambda: self.open_files() <= files + 4 * MAX_STATEMENTS, "connections are left open", 30)
         self.load.outage_until, calm = 0, time.monotonic()
         await self.load.ask(Question.new(self.load.random))
         require(self.load.last_miss >= calm, "a request after the load was not answered")
@@ -130,7 +130,7 @@ class Soak:
         print(f"Views served: {self.load.served_edition}. No statement was left running.")
         print(f"Memory in each fifth of the time: {', '.join(map(mb, fifths))}.")
         # The first fifth is for the cache to fill.
-        require(fifths[-1] <= MOST_GROWTH * max(fifths[1:3]), "the memory grew")
+        require(fifths[-1] <= MAX_GROWTH * max(fifths[1:3]), "the memory grew")
         require(not self.load.faults, "".join(f"\n{count} × {it}" for it, count in self.load.faults.most_common(10)))
 
 
@@ -150,7 +150,7 @@ def main() -> None:
         engine.query(TABLE)
         source = {"engine": "clickhouse", "url": f"http://{HOST}:{engine.port}"}
         config = {
-            "sources": {"clickhouse": source | {"max_statements": MOST_STATEMENTS, "max_queued": MOST_QUEUED}},
+            "sources": {"clickhouse": source | {"max_statements": MAX_STATEMENTS, "max_queued": MAX_QUEUED}},
             "limits": {"timeout": f"{TIMEOUT_SECONDS}s"},
             "cache": {"size": "8MB"},  # so that it is soon full, and cannot hide a leak
         }

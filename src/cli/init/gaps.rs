@@ -30,7 +30,7 @@ pub(super) async fn are_common(source: &Arc<Source>, table: &Table, time: &Time,
     if time.granularity.unit > Unit::Day {
         return Ok(false);
     }
-    let column = &table.columns[time.place];
+    let column = &table.columns[time.index];
     let seconds = match column.sample.len() {
         ..SAMPLE_ROWS => time.spelling.seconds.clone(),
         _ => table.long_sample_of_times(source, column).await?,

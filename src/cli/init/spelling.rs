@@ -150,12 +150,12 @@ impl Shape {
         });
         let parts = SHAPE.captures(text)?;
         let (mut format, mut numbers) = (String::new(), [0, 1, 1, 0, 0, 0]);
-        for (place, code) in ["%Y", "%m", "%d", "%H", "%M", "%S"].into_iter().enumerate() {
-            let Some(digits) = parts.get(2 * place + 2) else { break };
-            format.extend([&parts[2 * place + 1], code]);
-            numbers[place] = digits.as_str().parse::<i16>().ok()?;
+        for (index, code) in ["%Y", "%m", "%d", "%H", "%M", "%S"].into_iter().enumerate() {
+            let Some(digits) = parts.get(2 * index + 2) else { break };
+            format.extend([&parts[2 * index + 1], code]);
+            numbers[index] = digits.as_str().parse::<i16>().ok()?;
         }
-        let [month, day, hour, minute, second] = std::array::from_fn(|place| numbers[place + 1] as i8);
+        let [month, day, hour, minute, second] = std::array::from_fn(|index| numbers[index + 1] as i8);
         let civil = DateTime::new(numbers[0], month, day, hour, minute, second, 0).ok();
         let reading = reading_of(civil.filter(|civil| (1900..2200).contains(&civil.year()))?);
         let number = |name| parts.name(name).and_then(|digits| digits.as_str().parse::<i64>().ok()).unwrap_or(0);

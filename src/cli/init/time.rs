@@ -38,8 +38,8 @@ const PARTITION_FORMATS: [&str; 12] = [
 ];
 
 pub(super) struct Time {
-    /// The column's place in the table.
-    pub place: usize,
+    /// The column's index in the table.
+    pub index: usize,
     pub spelling: Spelling,
     /// The places of the other columns that hold times.
     pub others: Vec<usize>,
@@ -54,8 +54,8 @@ pub(super) struct Time {
 
 impl Time {
     pub async fn guess(source: &Arc<Source>, table: &Table, given: Option<&Zone>) -> Result<Self> {
-        let (place, spelling, others) = choose(table)?;
-        let column = &table.columns[place];
+        let (index, spelling, others) = choose(table)?;
+        let column = &table.columns[index];
         let mut times: BTreeSet<i64> = spelling.seconds.iter().flatten().copied().collect();
         if times.len() < ENOUGH_TIMES && column.sample.len() == SAMPLE_ROWS {
             times.extend(table.long_sample_of_times(source, column).await?.into_iter().flatten());
@@ -72,7 +72,7 @@ impl Time {
             let best = zones.min_by_key(|zone| -coarsest(zone).seconds()).unwrap_or_default();
             (Some(best.clone()), coarsest(&best))
         };
-        let mut time = Self { place, spelling, others, zone, granularity, seen: times.len(), partitions: Vec::new() };
+        let mut time = Self { index, spelling, others, zone, granularity, seen: times.len(), partitions: Vec::new() };
         time.match_partitions(table);
         Ok(time)
     }
@@ -89,7 +89,7 @@ impl Time {
             _ => TimeKind::Datetime,
         };
         let partition =
-            |&(place, format): &(usize, &str)| Some((table.columns[place].name.clone(), format.parse().ok()?));
+            |&(index, format): &(usize, &str)| Some((table.columns[index].name.clone(), format.parse().ok()?));
         let partitions = self.partitions.iter().filter_map(partition).collect();
         TimeColumn { column: self.spelling.column.clone(), kind, zone: zone.clone(), partitions }
     }
@@ -97,20 +97,25 @@ impl Time {
     fn match_partitions(&mut self, table: &Table) {
         let zone = self.zone.clone().filter(|_| !self.spelling.is_reading()).unwrap_or_default();
         let mut unspelt = 0;
-        for (place, column) in table.columns.iter().enumerate() {
-            if !column.is_partition || column.class != Class::Text || place == self.place || self.seen == 0 {
+        for (index, column) in table.columns.iter().enumerate() {
+            if !column.is_partition || column.class != Class::Text || index == self.index || self.seen == 0 {
                 continue;
             }
             let follows = |pattern: &'static str| {
-                let format = pattern.parse::<ClockFormat>().ok().filter(|it| *it.places().start() == unspelt)?;
+                let format = pattern.parse::<ClockFormat>().ok().filter(|it| *it.field_range().start() == unspelt)?;
                 let agrees = |(row, second): (usize, &Option<i64>)| {
                     second
                         .is_none_or(|second| format.render(zone.reading(second)) == column.sample.get(row).to_string())
                 };
-                self.spelling.seconds.iter().enumerate().all(agrees).then_some((pattern, format.places().end() + 1))
+                self.spelling
+                    .seconds
+                    .iter()
+                    .enumerate()
+                    .all(agrees)
+                    .then_some((pattern, format.field_range().end() + 1))
             };
             if let Some((pattern, next)) = PARTITION_FORMATS.into_iter().find_map(follows) {
-                self.partitions.push((place, pattern));
+                self.partitions.push((index, pattern));
                 unspelt = next;
             }
         }
@@ -119,10 +124,10 @@ impl Time {
 
 /// The first likely column, or one that tells the same times more finely.
 fn choose(table: &Table) -> Result<(usize, Spelling, Vec<usize>)> {
-    let spelt = |(place, column): (usize, &Column)| Some((place, Spelling::of(table, column)?));
+    let spelt = |(index, column): (usize, &Column)| Some((index, Spelling::of(table, column)?));
     let mut candidates: Vec<(usize, Spelling)> = table.columns.iter().enumerate().filter_map(spelt).collect();
-    let doubt = |(place, spelling): &(usize, Spelling)| {
-        let column = &table.columns[*place];
+    let doubt = |(index, spelling): &(usize, Spelling)| {
+        let column = &table.columns[*index];
         (column.is_called(BOOKKEEPING), spelling.seconds.contains(&None), column.is_called("created create"))
     };
     candidates.sort_by_key(doubt);
@@ -149,8 +154,8 @@ fn choose(table: &Table) -> Result<(usize, Spelling, Vec<usize>)> {
         other.1.resolution < first.1.resolution && is_as_likely && is_same_time
     };
     let finer = candidates.iter().enumerate().filter(|(_, it)| is_finer(it)).min_by_key(|(_, it)| it.1.resolution);
-    let (place, spelling) = candidates.remove(finer.map_or(0, |(position, _)| position));
-    Ok((place, spelling, candidates.into_iter().map(|(place, _)| place).collect()))
+    let (index, spelling) = candidates.remove(finer.map_or(0, |(position, _)| position));
+    Ok((index, spelling, candidates.into_iter().map(|(index, _)| index).collect()))
 }
 
 /// The coarsest on whose boundaries all the times fall. Too coarse only refuses finer buckets; too fine would put a

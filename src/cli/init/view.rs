@@ -57,8 +57,8 @@ impl Draft {
             metrics.insert(metric.name.clone(), metric);
         };
         add_metric(Metric::rows(), None);
-        for (place, column) in table.columns.iter().enumerate().filter(|(place, _)| *place != time.place) {
-            let is_time = time.others.contains(&place) || time.partitions.iter().any(|it| it.0 == place);
+        for (index, column) in table.columns.iter().enumerate().filter(|(index, _)| *index != time.index) {
+            let is_time = time.others.contains(&index) || time.partitions.iter().any(|it| it.0 == index);
             match if is_time { Role::LeftOut("another time".to_owned()) } else { Role::of(&table, column) } {
                 Role::Dimension { kind, guess } => {
                     dimensions
@@ -89,8 +89,9 @@ impl Draft {
     fn text(&self, source: &str, view_zone: &Zone) -> String {
         let Self { table, time, .. } = self;
         let mut text = format!("    source: {source}\n    from: {}\n    time:\n", scalar(&table.from));
-        let names =
-            |places: &[usize]| places.iter().map(|&it| quoted(&table.columns[it].name)).collect::<Vec<_>>().join(", ");
+        let names = |indexes: &[usize]| {
+            indexes.iter().map(|&it| quoted(&table.columns[it].name)).collect::<Vec<_>>().join(", ")
+        };
         let rivals =
             if time.others.is_empty() { "the only time".to_owned() } else { format!("or {}", names(&time.others)) };
         text += &line(6, "column", &scalar(&time.spelling.column), Some(&rivals));
@@ -128,12 +129,12 @@ impl Draft {
     fn partitions(&self) -> String {
         let columns = &self.table.columns;
         let Some((first, _)) = self.time.partitions.first() else {
-            let is_scanned = columns.iter().any(|it| it.is_partition) && !columns[self.time.place].is_partition;
+            let is_scanned = columns.iter().any(|it| it.is_partition) && !columns[self.time.index].is_partition;
             let advice = "      # No partition key follows this time in the sample, so each query reads them all.\n";
             return if is_scanned { advice.to_owned() } else { String::new() };
         };
         let formats =
-            mapping(self.time.partitions.iter().map(|(place, it)| (&*columns[*place].name, Some(scalar(it)))));
+            mapping(self.time.partitions.iter().map(|(index, it)| (&*columns[*index].name, Some(scalar(it)))));
         let has_changed = columns[*first].values().map(|value| value.to_string()).collect::<HashSet<_>>().len() > 1;
         // Partitions may follow each row's own offset, which a sample from one season does not show.
         let may_shift = self.time.spelling.has_offsets && self.time.spelling.zone != Some(Zone::default());
@@ -180,7 +181,7 @@ impl Topic {
 
     pub fn summary(&self) -> String {
         let table = |it: &Draft| {
-            format!("{} by {} ({})", it.table.name, it.table.columns[it.time.place].name, it.time.granularity)
+            format!("{} by {} ({})", it.table.name, it.table.columns[it.time.index].name, it.time.granularity)
         };
         let tables = self.0.iter().map(table).collect::<Vec<_>>().join(", ");
         format!("{tables}; dimensions: {}, metrics: {}", self.0[0].dimensions.len(), self.metrics().len())
@@ -212,8 +213,8 @@ impl Topic {
         }
         text += "\ntables:\n";
         let mut names = crate::view::FileNames::default();
-        for (place, draft) in self.0.iter().enumerate() {
-            if place > 0 {
+        for (index, draft) in self.0.iter().enumerate() {
+            if index > 0 {
                 text += "\n  # guess: a rollup of the same facts, which is asked first. If it is not, give it a view of its own.\n";
             }
             text += &format!("  {}:\n{}", scalar(&names.take(&draft.table.name)), draft.text(source, &zone));

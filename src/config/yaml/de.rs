@@ -8,7 +8,7 @@ use serde::de::{self, DeserializeOwned, DeserializeSeed, Deserializer, Expected,
 use super::node::{Content, Node};
 use crate::error::unknown;
 
-const MOST_FAULTS: usize = 100;
+const MAX_FAULTS: usize = 100;
 
 pub(super) fn read<T: DeserializeOwned>(root: &Node) -> Result<T, Vec<(usize, String)>> {
     let (mut faults, mut skipped) = (Vec::new(), Vec::new());
@@ -22,7 +22,7 @@ pub(super) fn read<T: DeserializeOwned>(root: &Node) -> Result<T, Vec<(usize, St
             faults.push((failure.entry.map_or(root.line, |(_, line)| line), failure.message));
         }
         match failure.entry {
-            Some((entry, _)) if faults.len() < MOST_FAULTS => skipped.push(entry),
+            Some((entry, _)) if faults.len() < MAX_FAULTS => skipped.push(entry),
             _ => return Err(faults),
         }
     }

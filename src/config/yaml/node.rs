@@ -11,7 +11,7 @@ use crate::error::quoted;
 
 const DEEPEST: usize = 64;
 /// Aliases of aliases can make a small file huge.
-const MOST_COPIED_NODES: usize = 1_000_000;
+const MAX_COPIED_NODES: usize = 1_000_000;
 
 #[derive(Clone, Default)]
 pub(super) struct Node {
@@ -84,7 +84,7 @@ impl Node {
                         anchors.get(&anchor_id).ok_or((line, "an alias is inside its own anchor".to_owned()))?;
                     let (nodes, depth) = named.extent();
                     copied += nodes;
-                    if copied > MOST_COPIED_NODES || open.len() + depth > DEEPEST {
+                    if copied > MAX_COPIED_NODES || open.len() + depth > DEEPEST {
                         return Err((line, "the aliases expand to too much".to_owned()));
                     }
                     (0, named.content.clone())

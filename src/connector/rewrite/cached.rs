@@ -14,8 +14,8 @@ const MAX_GAPS: usize = 2;
 pub(crate) fn use_cached(scan: &mut Scan, cache: &Cache, now: i64, limits: &Limits) {
     let (key, span) = (series_of(scan), scan.part.stretch.span);
     // A granule that the last bucket cuts through has rows from past `span`, which a purge of their time would miss.
-    let place = scan.part.stored().place_of(scan.part.metrics.first().copied());
-    if place.is_some_and(|place| !place.granules.is_boundary(span.end)) {
+    let index = scan.part.stored().storage_of(scan.part.metrics.first().copied());
+    if index.is_some_and(|index| !index.granules.is_boundary(span.end)) {
         return;
     }
     let gaps_in = |pieces: &[Piece]| Spans::from(span).without(&pieces.iter().map(|piece| piece.span).collect());

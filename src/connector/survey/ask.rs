@@ -107,7 +107,7 @@ async fn seek(grid: &Grid, slots: &[Span], probe: &Probe) -> Option<Result<Spans
     let seeks: Vec<_> = slots.chunks(probe.seeks_at_once()).map(|slots| probe.seek(slots)).collect();
     let seeks = stream::iter(seeks).buffer_unordered(CONCURRENT_SEEKS);
     let found = seeks.try_fold(Spans::default(), |all, found| async move { Ok(all.union(&found)) });
-    if probe.key.place(&probe.view).is_partitioned_by(grid.granularity.unit) {
+    if probe.key.storage(&probe.view).is_partitioned_by(grid.granularity.unit) {
         return Some(found.await);
     }
     tokio::time::timeout(SEEK_PATIENCE, found).await.ok()
@@ -134,7 +134,7 @@ fn slots_of(grid: &Grid, sorted_times: &[i64]) -> Spans {
 
 /// Looks back in ever longer steps, as sorting may read all the rows of the time that it is given.
 async fn newest_row(mut end: i64, now: i64, probe: &Probe) -> Result<Option<i64>> {
-    let granules = &probe.key.place(&probe.view).granules;
+    let granules = &probe.key.storage(&probe.view).granules;
     let last_minutes = (end > now).then(|| now - 600);
     for start in last_minutes.into_iter().chain([end - DAY, end - 32 * DAY, EARLIEST]) {
         let span = Span::new(granules.floor(start).max(EARLIEST), end);

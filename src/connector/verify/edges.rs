@@ -62,7 +62,7 @@ pub(super) async fn verify_edges(
         };
         report.differences.push(Difference::of_table(view, id, format!("{} {fault}", table.name)));
     }
-    let rows = first.zip(last).map(|(first, last)| key.place(view).granules.around(Span::new(first, last + 1)));
+    let rows = first.zip(last).map(|(first, last)| key.storage(view).granules.around(Span::new(first, last + 1)));
     Ok(rows.unwrap_or(Span::new(0, 0)))
 }
 

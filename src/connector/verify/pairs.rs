@@ -40,7 +40,7 @@ impl Pair<'_> {
         let [coarse, fine] = self.extents.map(|(table, _)| &view[table]);
         for comparison in self.comparisons(report) {
             let differing = self.compare(&comparison, None, report).await?;
-            let granules = [coarse, fine].map(|table| &table.measures[&comparison.metrics[0]].place.granules);
+            let granules = [coarse, fine].map(|table| &table.measures[&comparison.metrics[0]].storage.granules);
             // Where a metric differs overall, its dimensions would only say so again.
             let metrics: Vec<MetricId> = comparison.metrics.into_iter().filter(|it| !differing.contains(it)).collect();
             if metrics.is_empty() {
@@ -69,9 +69,9 @@ impl Pair<'_> {
         for &metric in coarse.measures.keys().filter(|metric| fine.measures.contains_key(*metric)) {
             let measures = [&coarse.measures[&metric], &fine.measures[&metric]];
             let declared =
-                |side: usize| planner.router(&[], None).declared(tables[side], &measures[side].place, Some(metric));
+                |side: usize| planner.router(&[], None).declared(tables[side], &measures[side].storage, Some(metric));
             let shared = declared(0).intersect(declared(1)).intersect(self.range).before(self.settled);
-            let granules = measures.map(|measure| &measure.place.granules);
+            let granules = measures.map(|measure| &measure.storage.granules);
             let Some(buckets) = common_buckets(granules, Unit::Second, shared.intersect(rows)) else {
                 let (coarse, fine, metric) = (&coarse.name, &fine.name, &view[metric].name);
                 report.note(

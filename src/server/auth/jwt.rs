@@ -53,9 +53,9 @@ impl Jwt {
             "" => Err("the secret is empty".to_owned()),
             secret => DecodingKey::from_secret(secret.as_bytes()).map_err(|error| format!("the secret: {error}")),
         });
-        let location = settings.jwks.as_ref().map(|place| match place.to_str().filter(|text| text.contains("://")) {
+        let location = settings.jwks.as_ref().map(|path| match path.to_str().filter(|text| text.contains("://")) {
             Some(url) => Location::Url(url.to_owned()),
-            None => Location::File(config.path(place)),
+            None => Location::File(config.path(path)),
         });
         let (published, last_read) = Default::default();
         let exposed = settings.secret.as_ref().map(Secret::expose);

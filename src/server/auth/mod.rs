@@ -57,8 +57,8 @@ impl Auth {
         };
         let fault = |path: &[&str], why: String| Error::from(vec![config.document.fault(path, why)]);
         let mut keys: Vec<([u8; 32], _)> = Vec::new();
-        for (place, key) in settings.keys.iter().enumerate() {
-            let fault = |why| fault(&["auth", "keys", &place.to_string()], format!("the key of {} {why}", key.name));
+        for (index, key) in settings.keys.iter().enumerate() {
+            let fault = |why| fault(&["auth", "keys", &index.to_string()], format!("the key of {} {why}", key.name));
             let digest = digest_of(key).map_err(fault)?;
             if keys.iter().any(|(known, _)| *known == digest) {
                 return Err(fault("is also another's"));
@@ -145,7 +145,7 @@ fn digest_of(settings: &KeySettings) -> Result<[u8; 32], &'static str> {
     let Some(hex) = key.strip_prefix("sha256:") else {
         return if key.is_empty() { Err("is empty") } else { Ok(sha256(key.as_bytes())) };
     };
-    let bytes = (0..hex.len()).step_by(2).map(|place| u8::from_str_radix(hex.get(place..place + 2)?, 16).ok());
+    let bytes = (0..hex.len()).step_by(2).map(|index| u8::from_str_radix(hex.get(index..index + 2)?, 16).ok());
     let digest = bytes.collect::<Option<Vec<u8>>>().and_then(|bytes| bytes.try_into().ok());
     digest.ok_or("must have 64 hexadecimal digits after sha256:")
 }

@@ -31,8 +31,8 @@ fn schema_files() -> [String; 3] {
 async fn schema(Path(file): Path<String>) -> Result<Json<Schema>> {
     let files = schema_files();
     let absent = || Error::invalid(unknown("schema", &file, files.iter().map(String::as_str))).with_status(404);
-    let place = files.iter().position(|known| *known == file).ok_or_else(absent)?;
-    Ok(Json(Subject::ALL[place].schema()))
+    let index = files.iter().position(|known| *known == file).ok_or_else(absent)?;
+    Ok(Json(Subject::ALL[index].schema()))
 }
 
 /// Derives the schemas of types, and keeps those that have a name for the document's components.

@@ -38,9 +38,9 @@ impl Operation {
     }
 
     /// `place` is `path`, `query` or `header`.
-    pub fn takes(mut self, place: &str, parameter: Parameter) -> Self {
+    pub fn takes(mut self, index: &str, parameter: Parameter) -> Self {
         let Parameter { name, description, is_required, schema } = parameter;
-        let mut json = json!({ "name": name, "in": place, "description": description, "required": is_required });
+        let mut json = json!({ "name": name, "in": index, "description": description, "required": is_required });
         match schema.get("contentSchema") {
             Some(schema) => json["content"] = json!({ "application/json": { "schema": schema } }),
             None => json["schema"] = schema,

@@ -38,7 +38,7 @@ impl Term {
     pub fn evaluate(&self, selected: &mut [Vector], budget: &Budget) -> Result<Operand> {
         Ok(match self {
             Self::Number(number) => Operand::Scalar(*number),
-            Self::Selector(place) => Operand::Vector(std::mem::take(&mut selected[*place])),
+            Self::Selector(index) => Operand::Vector(std::mem::take(&mut selected[*index])),
             Self::Binary(left, operator, right) => {
                 let left = left.evaluate(selected, budget)?;
                 let right = right.evaluate(selected, budget)?;
@@ -69,8 +69,8 @@ impl Operator {
                 let right: BTreeMap<_, _> = right.into_iter().map(|((_, labels), samples)| (labels, samples)).collect();
                 self.map(left, |labels, (time, a)| {
                     let samples = right.get(labels)?;
-                    let place = samples.binary_search_by_key(&time, |sample| sample.0).ok()?;
-                    self.apply(a, samples[place].1, a)
+                    let index = samples.binary_search_by_key(&time, |sample| sample.0).ok()?;
+                    self.apply(a, samples[index].1, a)
                 })
             }
         }

@@ -24,7 +24,7 @@ pub(super) struct Expression {
 #[derive(Debug)]
 pub(super) enum Term {
     Number(f64),
-    /// A place in `selectors`.
+    /// An index into `selectors`.
     Selector(usize),
     Binary(Box<Self>, Operator, Box<Self>),
 }

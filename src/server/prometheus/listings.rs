@@ -52,7 +52,7 @@ impl Topic<'_> {
         };
         // A request for each selector, as no one table need have the labels of them all.
         let mut values = IndexSet::new();
-        for (place, selector) in selectors.iter().filter_map(|it| it.with_label(view, dimension)).enumerate() {
+        for (index, selector) in selectors.iter().filter_map(|it| it.with_label(view, dimension)).enumerate() {
             let request = ValuesRequest {
                 filter: Some(Filter::And(selector.filters).and(not(absent(&view[dimension])))),
                 interval: self.interval(parameters)?,
@@ -65,7 +65,7 @@ impl Topic<'_> {
             let add = move |_: &Budget| {
                 values.extend(answer.frame.columns[0].iter().map(|value| value.to_string()));
                 // The first request's values come sorted.
-                if place > 0 {
+                if index > 0 {
                     values.sort_unstable();
                 }
                 Ok(values)

@@ -12,17 +12,17 @@ pub(super) const METRIC_NAME: &str = "__name__";
 /// A name that every Prometheus client accepts. Any other gets Prometheus's own `U__` escaping, under which no two
 /// names become one.
 pub(super) fn escaped(name: &str) -> Cow<'_, str> {
-    let is_plain = |(place, letter): (usize, char)| {
-        letter.is_ascii_alphabetic() || letter == '_' || (place > 0 && letter.is_ascii_digit())
+    let is_plain = |(index, letter): (usize, char)| {
+        letter.is_ascii_alphabetic() || letter == '_' || (index > 0 && letter.is_ascii_digit())
     };
     if name.char_indices().all(is_plain) && !name.starts_with("__") && !name.starts_with("U__") {
         return name.into();
     }
     let mut escaped = "U__".to_owned();
-    for (place, letter) in name.char_indices() {
+    for (index, letter) in name.char_indices() {
         match letter {
             '_' => escaped.push_str("__"),
-            _ if is_plain((place, letter)) => escaped.push(letter),
+            _ if is_plain((index, letter)) => escaped.push(letter),
             _ => _ = write!(escaped, "_{:x}_", u32::from(letter)),
         }
     }

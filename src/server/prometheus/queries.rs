@@ -93,7 +93,7 @@ impl Topic<'_> {
         }
         self.admit_steps(count)?;
         self.budget().reserve(count as usize * size_of::<Sample>())?;
-        let list = move |_: &Budget| Ok((0..count).map(|place| (start + place * step, number)).collect());
+        let list = move |_: &Budget| Ok((0..count).map(|index| (start + index * step, number)).collect());
         let samples = self.budget().compute(count as usize, list).await?;
         Ok(Vector::from([((None, Vec::new()), samples)]))
     }

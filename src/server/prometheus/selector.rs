@@ -61,8 +61,8 @@ impl Selector {
     }
 
     pub fn group_by(&mut self, dimension: DimensionId) {
-        if let Err(place) = self.groups.binary_search(&dimension) {
-            self.groups.insert(place, dimension);
+        if let Err(index) = self.groups.binary_search(&dimension) {
+            self.groups.insert(index, dimension);
         }
     }
 
