@@ -41,8 +41,8 @@ def cdn_view(topic: str, *granularities: str, source: str = "clickhouse") -> Jso
 
 def panel_view(panels: int) -> Json:
     """A metric for each panel of a dashboard, as they are made from a few columns."""
-    forms = ["sum({})", "sumIf({}, status = 200)", "sumIf({}, status = 404)", "sumIf({}, status = 502)", "countIf({} > 0)"]
-    forms += ["sumIf({}, isp = 'isp-0')", "sumIf({}, province = 'province-0')"]
+    forms = ["sum({})", "sumIf({}, status = 200)", "sumIf({}, status = 404)", "sumIf({}, status = 502)"]
+    forms += ["countIf({} > 0)", "sumIf({}, isp = 'isp-0')", "sumIf({}, province = 'province-0')"]
     aggregates = [form.format(column) for form in forms for column in SUMS][:panels]
     metrics = {f"panel_{number}": aggregate for number, aggregate in enumerate(aggregates)}
     dimensions: Json = {"status": {"type": "integer"}}

@@ -79,7 +79,8 @@ def crowd(bench: Bench) -> Iterator[Figure]:
             connection.socket.sendall(request)
         replies = [connection.receive() for connection in connections]
     require(len({reply.body for reply in replies}) == 1, "the answers differ")
-    statements, waited = logged(bench, "count()", replies, (OWN,)), sum(it.header("x-cache") == "miss" for it in replies)
+    statements = logged(bench, "count()", replies, (OWN,))
+    waited = sum(reply.header("x-cache") == "miss" for reply in replies)
     yield Figure(
         f"{len(replies):,} identical requests at once",
         f"{waited:,} came before the answer",
