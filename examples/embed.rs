@@ -12,7 +12,8 @@ use serde_json::json;
 
 const SALES: &str = "
     CREATE TABLE sales (at TEXT, city TEXT);
-    INSERT INTO sales VALUES ('2024-03-01 09:00:00', 'Oslo'), ('2024-03-01 17:30:00', 'Oslo'), ('2024-03-02 08:00:00', 'Lima');
+    INSERT INTO sales VALUES ('2024-02-29 11:00:00', 'Lima'), ('2024-03-01 09:00:00', 'Oslo'),
+                             ('2024-03-01 17:30:00', 'Oslo'), ('2024-03-02 08:00:00', 'Lima');
     CREATE TABLE daily AS SELECT date(at) AS day, city, count(*) AS orders FROM sales GROUP BY day, city;";
 
 /// Counts visits that are in memory, each with its second and its city. Yours might call an API.
@@ -99,5 +100,5 @@ fn the_calculator_and_the_ranking_are_used() {
         { "city": "Oslo", "orders": 2, "visits": 8, "conversion": 0.25 },
     ]);
     assert_eq!(answer["rows"], rows);
-    assert_eq!([0, 1].map(|place| &answer["meta"]["tables"][place]["table"]), ["raw", "visits"]);
+    assert_eq!([0, 1].map(|index| &answer["meta"]["tables"][index]["table"]), ["raw", "visits"]);
 }
