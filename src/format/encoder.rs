@@ -97,6 +97,20 @@ impl Answer {
         encoder.finish(self)
     }
 
+    /// The text of some rows, with the head if they are the first and the tail if they are the last. Not for XLSX.
+    pub(crate) fn encode_piece(&self, format: Format, rows: Range<usize>, budget: &Budget) -> Result<Vec<u8>> {
+        let mut encoder = Encoder::new(format, self)?;
+        if rows.start > 0 {
+            encoder.out.clear();
+            if let Body::Json(writer) = &mut encoder.body {
+                writer.has_written = true;
+            }
+        }
+        let is_last = rows.end == self.frame.len();
+        encoder.write(&self.frame, rows, budget)?;
+        if is_last { encoder.finish(self) } else { Ok(encoder.out) }
+    }
+
     /// About how many bytes it takes in a format, or more.
     pub(crate) fn encoded_size(&self, format: Format) -> usize {
         if format == Format::Xlsx {

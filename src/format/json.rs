@@ -52,7 +52,8 @@ pub(crate) struct RowWriter {
     zone: Zone,
     /// Rows mostly come in order of time, so the last instant's text is kept.
     last_time: (i64, Vec<u8>),
-    has_written: bool,
+    /// Whether the next row needs a comma before it.
+    pub(super) has_written: bool,
 }
 
 impl RowWriter {

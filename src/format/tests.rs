@@ -114,6 +114,15 @@ fn frames_one_at_a_time_give_the_same_bytes() {
 }
 
 #[test]
+fn pieces_that_are_encoded_apart_give_the_same_bytes() {
+    let answer = report();
+    for format in [Format::Json, Format::Ndjson, Format::Csv] {
+        let pieces = [0..1, 1..2].map(|rows| answer.encode_piece(format, rows, &Budget::default()).unwrap());
+        assert_eq!(pieces.concat(), encoded(&answer, format), "{format:?}");
+    }
+}
+
+#[test]
 fn xlsx_has_typed_cells_a_frozen_header_totals_and_warnings() {
     let cells = ["<t>下載速度 (Kb/s)</t>", "<t>中國移動</t>", "<v>43906.33333333", r#"<c r="C2"><v>2841.5</v>"#];
     assert_holds(&part(&report(), "worksheets/sheet1"), &cells);

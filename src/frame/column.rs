@@ -37,7 +37,8 @@ impl Column {
         }
     }
 
-    #[inline]
+    // Encoders call it for every cell, and the match then merges with theirs.
+    #[inline(always)]
     pub fn get(&self, row: usize) -> Value<'_> {
         let value = match self {
             Self::Null(_) => None,

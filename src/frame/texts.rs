@@ -45,7 +45,7 @@ impl Texts {
         (0..self.ends.len() as u32).map(|entry| self.entry(entry))
     }
 
-    /// Each row's place among the [`entries`](Self::entries). A null's is past their end.
+    /// Each row's index among the [`entries`](Self::entries). A null's is past their end.
     pub fn indexes(&self) -> impl Iterator<Item = usize> {
         self.entry_of_row.iter().map(|&entry| entry as usize)
     }

@@ -2,18 +2,22 @@
 
 use std::io::Write;
 use std::mem::take;
+use std::sync::Arc;
 
 use axum::body::Body;
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use futures_util::stream::BoxStream;
+use futures_util::stream::{self, BoxStream};
+use futures_util::{StreamExt, TryStreamExt};
 
 use crate::budget::{Budget, Reservation};
 use crate::error::{Error, Result};
-use crate::format::{Answer, Encoder, Format};
+use crate::format::{Answer, Format};
 
 /// Enough to be worth a trip to another thread.
 const ROWS_AT_ONCE: usize = 8192;
+/// How many pieces are encoded side by side, while earlier ones are sent.
+const PIECES_AHEAD: usize = 4;
 const GZIP_BYTES_AT_ONCE: usize = 1 << 20;
 
 type Gzip = GzEncoder<Vec<u8>>;
@@ -31,46 +35,34 @@ pub(super) fn gzipped(bytes: &[u8], budget: &Budget) -> Result<Vec<u8>> {
     gzip.finish().map_err(Error::internal)
 }
 
-/// An answer that is being sent.
-struct Sender {
-    answer: Answer,
-    encoder: Encoder,
-    gzip: Option<Gzip>,
-    _memory: Reservation,
-}
-
-impl Sender {
-    /// The bytes of the rows from `start` on.
-    fn piece(&mut self, start: usize, budget: &Budget) -> Result<Vec<u8>> {
-        let end = self.answer.frame.len().min(start + ROWS_AT_ONCE);
-        self.encoder.write(&self.answer.frame, start..end, budget)?;
-        let plain = self.encoder.take();
-        let Some(gzip) = &mut self.gzip else { return Ok(plain) };
-        gzip.write_all(&plain).map_err(Error::internal)?;
-        Ok(take(gzip.get_mut()))
-    }
-
-    fn last_piece(self) -> Result<Vec<u8>> {
-        let plain = self.encoder.finish(&self.answer)?;
-        let Some(mut gzip) = self.gzip else { return Ok(plain) };
-        gzip.write_all(&plain).map_err(Error::internal)?;
-        gzip.finish().map_err(Error::internal)
-    }
-}
-
 /// `memory` is held until the client has read the end, or has left.
 pub(super) fn body(answer: Answer, format: Format, gzips: bool, budget: Budget, memory: Reservation) -> Body {
     let pieces: BoxStream<'static, Result<Vec<u8>>> = Box::pin(async_stream::try_stream! {
-        let rows = answer.frame.len();
-        let encoder = Encoder::new(format, &answer)?;
-        let mut sender = Sender { answer, encoder, gzip: gzips.then(gzip), _memory: memory };
-        for start in (0..rows).step_by(ROWS_AT_ONCE) {
-            let encode = move |budget: &Budget| Ok((sender.piece(start, budget)?, sender));
-            let (piece, returned) = budget.compute(ROWS_AT_ONCE, encode).await?;
-            sender = returned;
+        let _memory = memory;
+        let (answer, mut gzip) = (Arc::new(answer), gzips.then(gzip));
+        let starts = (0..answer.frame.len().max(1)).step_by(ROWS_AT_ONCE);
+        let encode = |start| encoded(answer.clone(), format, start, &budget);
+        let mut pieces = stream::iter(starts).map(encode).buffered(PIECES_AHEAD);
+        while let Some(mut piece) = pieces.try_next().await? {
+            if let Some(compressor) = gzip.take() {
+                (piece, gzip) = budget.compute(ROWS_AT_ONCE, move |_| compressed(&piece, compressor)).await?;
+            }
             yield piece;
         }
-        yield sender.last_piece()?;
+        if let Some(gzip) = gzip {
+            yield gzip.finish().map_err(Error::internal)?;
+        }
     });
     Body::from_stream(pieces)
+}
+
+async fn encoded(answer: Arc<Answer>, format: Format, start: usize, budget: &Budget) -> Result<Vec<u8>> {
+    let end = answer.frame.len().min(start + ROWS_AT_ONCE);
+    budget.compute(ROWS_AT_ONCE, move |budget| answer.encode_piece(format, start..end, budget)).await
+}
+
+/// Gives the compressor back, for the next piece.
+fn compressed(piece: &[u8], mut gzip: Gzip) -> Result<(Vec<u8>, Option<Gzip>)> {
+    gzip.write_all(piece).map_err(Error::internal)?;
+    Ok((take(gzip.get_mut()), Some(gzip)))
 }

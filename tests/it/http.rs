@@ -124,8 +124,8 @@ fn metrics_are_counted_under_labels_that_no_caller_chooses() {
 fn an_answer_too_large_to_keep_is_streamed_with_the_same_bytes() {
     let project = Project::new();
     project.sql(
-        "CREATE TABLE sales AS WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 2500)
-         SELECT '2024-03-02 00:00:00' AS at, i || hex(zeroblob(6500)) AS city, i AS amount FROM n",
+        "CREATE TABLE sales AS WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 20000)
+         SELECT '2024-03-02 00:00:00' AS at, i || hex(zeroblob(820)) AS city, i AS amount FROM n",
     );
     project.write("views/sales.yaml", SALES_VIEW);
     let request = march(json!({ "groups": ["city"], "totals": true })).to_string();
