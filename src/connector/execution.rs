@@ -87,7 +87,7 @@ impl<'a> Execution<'a> {
             for key in evidence.relied_on.keys() {
                 self.watermarks.get(&key.table).cloned().transpose()?;
             }
-            if self.surveyor.survey(&evidence.relied_on).await? {
+            if self.surveyor.survey(&evidence).await? {
                 continue;
             }
             let is_cached = !evidence.silent.is_empty() && planned.as_mut().is_ok_and(is_all_in_part_cached);

@@ -1,6 +1,6 @@
 //! What a route takes for true about its tables' rows.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Holder, Route, Routing, SurveyKey};
 use crate::time::{LATEST, Span, Spans};
@@ -11,6 +11,8 @@ use crate::view::TableId;
 pub(crate) struct Evidence {
     /// It must have been surveyed before the plan is run.
     pub relied_on: BTreeMap<SurveyKey, Spans>,
+    /// The tables whose single hours matter too, as they share the query with another.
+    pub by_the_hour: BTreeSet<SurveyKey>,
     /// It had no rows, and the plan would miss any that have arrived since.
     pub silent: BTreeMap<SurveyKey, Spans>,
 }
@@ -28,6 +30,7 @@ pub(crate) enum Silence {
 impl Evidence {
     pub(super) fn rely_on(&mut self, holder: &Holder, spans: &Spans) {
         add(&mut self.relied_on, holder, &spans.clip(holder.declared));
+        self.by_the_hour.extend(holder.survey.filter(|_| !holder.is_alone));
     }
 
     pub(super) fn take_as_silent(&mut self, holder: &Holder, spans: &Spans) {

@@ -22,11 +22,12 @@ impl Fit {
 
     /// Works out what each table holds, once all that it depends on is set.
     pub fn settled(mut self, now: i64) -> Self {
-        // With no other table to turn to and nothing to warn of, there is no point in asking about its rows.
-        if let [only] = &mut self.holders[..]
-            && only.is_sparse
-        {
-            (only.survey, only.presence) = Default::default();
+        if let [only] = &mut self.holders[..] {
+            only.is_alone = true;
+            // With no other table to turn to and nothing to warn of, there is no point in asking about its rows.
+            if only.is_sparse {
+                (only.survey, only.presence) = Default::default();
+            }
         }
         settle_holdings(&mut self.holders, now);
         self
@@ -77,6 +78,7 @@ impl<'a> Router<'a> {
             survey,
             presence: presence.unwrap_or_default(),
             is_sparse: holding.sparse,
+            is_alone: false,
             reports_progress: holding.watermark.as_ref().is_some_and(|watermark| watermark.sql.is_some()),
             held: Spans::default(),
             spare: Spans::default(),

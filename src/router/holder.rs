@@ -24,6 +24,8 @@ pub(super) struct Holder {
     pub presence: Presence,
     /// Any silence is normal.
     pub is_sparse: bool,
+    /// No other table fits the query.
+    pub is_alone: bool,
     /// A statement of the user's says how far it is loaded.
     pub reports_progress: bool,
     pub held: Spans,

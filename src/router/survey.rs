@@ -162,7 +162,7 @@ impl Survey {
     }
 
     /// What must be found out before the table is relied on for `wanted`.
-    pub fn next_question(&self, wanted: &Spans) -> Option<Question> {
+    pub fn next_question(&self, wanted: &Spans, by_the_hour: bool) -> Option<Question> {
         let all = self.all_days();
         let days: Spans = wanted.iter().map(|span| self.days.around(span).intersect(all)).collect();
         let hull = days.hull()?;
@@ -184,7 +184,7 @@ impl Survey {
             return Some(question);
         }
         let hours = self.hours_to_check(wanted, &days).without(&self.hours_seen);
-        if !hours.is_empty() {
+        if by_the_hour && !hours.is_empty() {
             return Some(Question::Hours(hours));
         }
         if self.is_loaded_by_day {

@@ -13,7 +13,7 @@ use crate::cache::Flights;
 use crate::calculator::Probe;
 use crate::config::CacheSettings;
 use crate::error::Result;
-use crate::router::{Survey, SurveyKey};
+use crate::router::{Evidence, Survey, SurveyKey};
 use crate::time::{Span, Spans};
 
 /// The surveys of one topic's tables, which its requests share.
@@ -75,11 +75,16 @@ impl<'a> Surveyor<'a> {
         surveyor
     }
 
-    /// Finds out what is not yet known about this time. Returns whether there was anything.
-    pub async fn survey(&mut self, wanted: &BTreeMap<SurveyKey, Spans>) -> Result<bool> {
-        let is_known = |key, spans| self.surveys.get(key).is_some_and(|survey| survey.next_question(spans).is_none());
-        let unknown = wanted.iter().filter(|(key, spans)| !is_known(key, spans));
-        let extended = try_join_all(unknown.map(|(&key, spans)| self.extend(key, spans))).await?;
+    /// Finds out what is not yet known about the time that a plan relies on. Returns whether there was anything.
+    pub async fn survey(&mut self, evidence: &Evidence) -> Result<bool> {
+        let mut unknown = Vec::new();
+        for (&key, spans) in &evidence.relied_on {
+            let by_the_hour = evidence.by_the_hour.contains(&key);
+            if self.surveys.get(&key).is_none_or(|survey| survey.next_question(spans, by_the_hour).is_some()) {
+                unknown.push(self.extend(key, spans, by_the_hour));
+            }
+        }
+        let extended = try_join_all(unknown).await?;
         let has_learnt = !extended.is_empty();
         for (key, survey, is_new) in extended {
             self.surveys.insert(key, survey);
@@ -89,7 +94,12 @@ impl<'a> Surveyor<'a> {
     }
 
     /// Also says whether it began the survey.
-    async fn extend(&self, key: SurveyKey, wanted: &Spans) -> Result<(SurveyKey, Arc<Survey>, bool)> {
+    async fn extend(
+        &self,
+        key: SurveyKey,
+        wanted: &Spans,
+        by_the_hour: bool,
+    ) -> Result<(SurveyKey, Arc<Survey>, bool)> {
         let (slot, probe) = (self.shared.slot(key), self.probe(key)?);
         let _turn = slot.turn.lock().await;
         // What this request has learnt must stay, or its rounds might never end.
@@ -102,7 +112,7 @@ impl<'a> Surveyor<'a> {
         if is_new {
             *locked(&slot.known) = Known::default();
         }
-        while let Some(question) = survey.next_question(wanted) {
+        while let Some(question) = survey.next_question(wanted, by_the_hour) {
             ask::answer(question, &mut survey, &probe).await?;
             if is_shared {
                 locked(&slot.known).survey = Some(Arc::new(survey.clone()));

@@ -72,7 +72,7 @@ async fn surveyed(execution: &mut Execution<'_>, key: SurveyKey, span: Span) -> 
         let routing = execution.planner().router(&[], None).route_alone(key, span);
         let mut evidence = Evidence::default();
         evidence.add_routing(&routing);
-        if !execution.surveyor.survey(&evidence.relied_on).await? {
+        if !execution.surveyor.survey(&evidence).await? {
             return Ok(routing);
         }
     }
