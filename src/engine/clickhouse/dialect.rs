@@ -135,16 +135,8 @@ impl Dialect for ClickHouse {
         format!("substringUTF8(toString({sql}), {position}, {width})")
     }
 
-    fn concat(&self, pieces: &[String]) -> String {
-        format!("concat({})", pieces.join(", "))
-    }
-
     fn finite(&self, sql: &str) -> String {
         format!("if(isFinite(toFloat64({sql})), {sql}, NULL)")
-    }
-
-    fn nulls_last(&self, sql: &str, direction: &str) -> String {
-        format!("{sql} {direction} NULLS LAST")
     }
 
     fn has_aliases_in_having(&self) -> bool {

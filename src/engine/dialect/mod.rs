@@ -77,7 +77,9 @@ pub(crate) trait Dialect: Sync {
     fn is_real_date(&self, column: &str) -> Option<String>;
 
     /// A literal that can share a `CASE` with any other 64-bit integer.
-    fn integer(&self, integer: i64) -> String;
+    fn integer(&self, integer: i64) -> String {
+        integer.to_string()
+    }
 
     /// A literal for a column of points in time.
     fn instant(&self, second: i64) -> String;
@@ -90,12 +92,16 @@ pub(crate) trait Dialect: Sync {
     /// Counts characters, from 1.
     fn substring(&self, sql: &str, position: usize, width: usize) -> String;
 
-    fn concat(&self, pieces: &[String]) -> String;
+    fn concat(&self, pieces: &[String]) -> String {
+        format!("concat({})", pieces.join(", "))
+    }
 
     /// Null in place of NaN and infinity.
     fn finite(&self, sql: &str) -> String;
 
-    fn nulls_last(&self, sql: &str, direction: &str) -> String;
+    fn nulls_last(&self, sql: &str, direction: &str) -> String {
+        format!("{sql} {direction} NULLS LAST")
+    }
 
     fn has_aliases_in_having(&self) -> bool;
 }

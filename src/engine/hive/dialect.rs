@@ -108,10 +108,6 @@ impl Dialect for Hive {
         None
     }
 
-    fn integer(&self, integer: i64) -> String {
-        integer.to_string()
-    }
-
     fn instant(&self, second: i64) -> String {
         format!("TIMESTAMP '{}'", clock(second))
     }
@@ -128,16 +124,8 @@ impl Dialect for Hive {
         format!("substr({sql}, {position}, {width})")
     }
 
-    fn concat(&self, pieces: &[String]) -> String {
-        format!("concat({})", pieces.join(", "))
-    }
-
     fn finite(&self, sql: &str) -> String {
         format!("if(abs({sql}) < CAST('Infinity' AS DOUBLE), {sql}, NULL)")
-    }
-
-    fn nulls_last(&self, sql: &str, direction: &str) -> String {
-        format!("{sql} {direction} NULLS LAST")
     }
 
     /// Only the alias of a bare aggregate is found.

@@ -118,10 +118,6 @@ impl Dialect for MySql {
         Some(format!("(TO_DAYS({column}) IS NOT NULL OR {column} NOT LIKE '%-00%')"))
     }
 
-    fn integer(&self, integer: i64) -> String {
-        integer.to_string()
-    }
-
     fn instant(&self, second: i64) -> String {
         self.text(&clock(second))
     }

@@ -99,10 +99,6 @@ impl Dialect for Sqlite {
         None
     }
 
-    fn integer(&self, integer: i64) -> String {
-        integer.to_string()
-    }
-
     fn instant(&self, second: i64) -> String {
         self.text(&clock(second))
     }
@@ -126,10 +122,6 @@ impl Dialect for Sqlite {
     /// It has no NaN, and reads 9e999 as infinity.
     fn finite(&self, sql: &str) -> String {
         format!("nullif(nullif({sql}, 9e999), -9e999)")
-    }
-
-    fn nulls_last(&self, sql: &str, direction: &str) -> String {
-        format!("{sql} {direction} NULLS LAST")
     }
 
     fn has_aliases_in_having(&self) -> bool {

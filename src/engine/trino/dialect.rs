@@ -105,10 +105,6 @@ impl Dialect for Trino {
         None
     }
 
-    fn integer(&self, integer: i64) -> String {
-        integer.to_string()
-    }
-
     fn instant(&self, second: i64) -> String {
         format!("TIMESTAMP '{} UTC'", clock(second))
     }
@@ -126,16 +122,8 @@ impl Dialect for Trino {
         format!("substr(CAST({sql} AS varchar), {position}, {width})")
     }
 
-    fn concat(&self, pieces: &[String]) -> String {
-        format!("concat({})", pieces.join(", "))
-    }
-
     fn finite(&self, sql: &str) -> String {
         format!("if(is_finite({sql}), {sql})")
-    }
-
-    fn nulls_last(&self, sql: &str, direction: &str) -> String {
-        format!("{sql} {direction} NULLS LAST")
     }
 
     fn has_aliases_in_having(&self) -> bool {
